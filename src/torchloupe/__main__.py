@@ -1,0 +1,5 @@
+"""`python -m torchloupe`."""
+
+from torchloupe.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Trace in, facts out. Nothing here imports torch."""

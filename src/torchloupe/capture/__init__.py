@@ -1,0 +1,1 @@
+"""Torch in, trace out: the only code that runs inside a user's model."""

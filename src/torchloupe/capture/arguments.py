@@ -1,0 +1,67 @@
+"""Copying an op's arguments into a form that holds no tensor and cannot change."""
+
+import enum
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchloupe.capture.journal import Frozen, Handle
+from torchloupe.capture.structures import ATOMS
+from torchloupe.trace import Slice, Symbol
+
+# A longer list of plain values is data, not a setting, and only its length is kept.
+MAX_PLAIN_ITEMS = 64
+_NAMED_BY_TEXT = (torch.dtype, torch.device, torch.layout, torch.memory_format, complex, enum.Enum)
+_ELLIPSIS = Symbol("...")
+
+
+def freeze(value: Any, handle_of: Callable[[Tensor], Handle]) -> Frozen:
+    kind = type(value)
+    if kind in ATOMS:
+        return value
+    if isinstance(value, Tensor):
+        return handle_of(value)
+    if isinstance(value, tuple | list):
+        if len(value) > MAX_PLAIN_ITEMS and not any(isinstance(item, Tensor) for item in value):
+            return Symbol(f"<{len(value)} items>")
+        return tuple([item if type(item) in ATOMS else freeze(item, handle_of) for item in value])
+    if kind is slice:
+        return Slice(*freeze((value.start, value.stop, value.step), handle_of))
+    if value is Ellipsis:
+        return _ELLIPSIS
+    if isinstance(value, _NAMED_BY_TEXT):
+        return Symbol(str(value))
+    if isinstance(value, np.ndarray):
+        return Symbol(f"<ndarray {value.shape} {value.dtype}>")
+    if isinstance(value, np.generic):
+        return freeze(value.item(), handle_of) if value.itemsize <= 8 else Symbol(str(value))
+    if kind is dict:
+        return freeze(tuple(value.items()), handle_of)
+    for base in (int, float, str):
+        if isinstance(value, base):
+            return base(value)
+    return Symbol(value.__name__ if isinstance(value, type) else f"<{kind.__name__}>")
+
+
+def handles_in(frozen: Frozen) -> list[Handle]:
+    if type(frozen) is Handle:
+        return [frozen]
+    if type(frozen) is Slice:
+        frozen = (frozen.start, frozen.stop, frozen.step)
+    if isinstance(frozen, tuple | list):
+        return [handle for item in frozen for handle in handles_in(item)]
+    return []
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    """Return the tensors in an op's argument or result."""
+    if isinstance(value, Tensor):
+        return [value]
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, tuple | list):
+        return [tensor for item in value if type(item) not in ATOMS for tensor in tensors_in(item)]
+    return []

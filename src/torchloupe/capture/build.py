@@ -1,0 +1,209 @@
+"""Replaying a finished journal into a trace. This runs when a view first asks, never in the model."""
+
+import gc
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from torchloupe.capture import journal as events
+from torchloupe.capture.build_backward import BackwardBuilder
+from torchloupe.capture.caveats import caveats_of
+from torchloupe.capture.draft import Draft
+from torchloupe.capture.journal import Call, Guess, Handle, Journal, Memory, OpEvent
+from torchloupe.capture.structures import argument_name
+from torchloupe.capture.tensors import identity_of
+from torchloupe.trace import ModuleCall, Op, RunError, TensorInfo, Trace
+
+
+@dataclass(slots=True)
+class _OpenCall:
+    event: Call
+    call: ModuleCall
+    # Tensors that an op such as `contiguous` returned unchanged, and their earlier states.
+    passed_through: list[tuple[Handle, Any, Any]] = field(default_factory=list)
+
+
+def build_trace(journal: Journal) -> tuple[Trace, dict[int, Any]]:
+    """Return the trace, and what the probe measured by tensor id. The journal is used up."""
+    # Millions of new objects and no garbage: collecting would only double the time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _Builder(journal).run()
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+class _Builder:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._draft = Draft(journal)
+        self._trace, self._values = self._draft.trace, self._draft.values
+        self._backward = BackwardBuilder(self._draft, journal)
+        self._open: list[_OpenCall] = []
+        self._failed_call: int | None = None
+
+    def run(self) -> tuple[Trace, dict[int, Any]]:
+        journal, trace, backward = self._journal, self._trace, self._backward
+        handlers: dict[type, Callable[[Any], None]] = {
+            tuple: self._quick_op,
+            OpEvent: self._op,
+            Call: self._call,
+            Memory: lambda memory: self._values.free(memory, len(trace.ops)),
+            events.NodeEntry: backward.add_node,
+            events.NodeOutput: backward.mark_output,
+            events.NodeRun: backward.run_node,
+            events.BackwardCall: backward.call,
+        }
+        pending = journal.events
+        pending.reverse()  # so that each event is freed as soon as it is used
+        while pending:
+            event = pending.pop()
+            handlers[type(event)](event)
+        backward.finish()
+        if (failure := journal.failure) is not None:
+            op = self._draft.culprit
+            source = op.source if op is not None else self._draft.source_at(failure.site)
+            call = op.call if op is not None else self._failed_call
+            index = None if op is None else op.index
+            trace.error = RunError(failure.type, failure.message, source, index, call)
+        trace.notes = caveats_of(trace, journal)
+        return trace, self._values.measurements
+
+    def _quick_op(self, event: events.QuickOp) -> None:
+        name, args, output, code, offset, first_node, stop_node = event
+        self._op(
+            OpEvent(name, code and (code, offset), args, None, [output], first_node, stop_node)
+        )
+
+    def _op(self, event: OpEvent) -> None:
+        draft, values = self._draft, self._values
+        draft.site = event.site
+        inputs: list[TensorInfo] = []
+        args = draft.arguments(event.args, inputs)
+        keywords = draft.keywords(event.kwargs, inputs)
+        kind = event.kind
+        unlisted = [values.read(handle) for handle in event.carried or ()]
+        if event.guess is not None:
+            unlisted += self._guess_inputs(event.guess, inputs)
+        if unlisted:
+            inputs += unlisted
+            kind = "guessed"
+        memories = [self._memory_now(write.target) for write in event.writes or ()]
+        op = draft.add_op(event.name, tuple(inputs), event, kind)
+        op.args, op.keywords, op.in_place = args, keywords, event.in_place
+        for write, memory in zip(event.writes or (), memories, strict=True):
+            values.note_write(op, write, memory)
+        op.outputs = tuple([self._produce(handle, op) for handle in event.outputs])
+        self._backward.claim_nodes(op, event.first_node, event.stop_node)
+
+    def _memory_now(self, handle: Handle) -> Memory | None:
+        self._values.read(handle)
+        memory: Memory | None = identity_of(handle).state.facts.memory
+        return memory
+
+    def _produce(self, handle: Handle, op: Op) -> TensorInfo:
+        identity = identity_of(handle)
+        before = getattr(identity, "state", None) if identity is not handle else None
+        value = self._values.produce(handle, op.index)
+        if before is not None and self._open and op.kind == "function" and not op.in_place:
+            self._open[-1].passed_through.append((identity, before, identity.state))
+        return value
+
+    def _guess_inputs(self, guess: Guess, known: list[TensorInfo]) -> list[TensorInfo]:
+        """Return what the open call has been given or has made, and has not yet read."""
+        if not self._open:
+            return []
+        call, event = self._open[-1].call, self._open[-1].event
+        ops = self._trace.ops[max(call.start, len(self._trace.ops) - 200) :]
+        at_hand = [
+            *call.inputs,
+            *(value for op in ops if op.call == call.index for value in op.results),
+        ]
+        for inner in self._trace.calls[max(call.index + 1, len(self._trace.calls) - 200) :]:
+            at_hand += inner.outputs if inner.parent == call.index else ()
+        at_hand.sort(key=lambda value: value.id)
+        besides = [handle for handle in guess.besides if self._values.is_known(handle)]
+        used = {
+            *known,
+            *map(self._values.read, besides),
+            *(value for op in ops for value in op.inputs),
+        }
+        unread = [value for value in dict.fromkeys(at_hand) if value not in used]
+        if guess.only_without_grad:
+            return [value for value in unread if not value.requires_grad]
+        own = (
+            [self._values.read(handle) for _, handle in event.entry.parameters]
+            if event.entry
+            else []
+        )
+        return (unread or at_hand[-1:]) + [value for value in own if value not in used]
+
+    def _call(self, event: Call) -> None:
+        if self._open and self._open[-1].event is event:
+            self._end_call(self._open[-1])
+        else:
+            self._start_call(event)
+
+    def _start_call(self, event: Call) -> None:
+        draft, extra = self._draft, event.extra
+        draft.site = event.code and (event.code, event.offset)
+        inputs = tuple([self._values.read(handle) for handle in event.inputs])
+        if extra is not None and extra.input_names is not None:
+            names = tuple(extra.input_names)
+        else:
+            known = event.entry.argument_names if event.entry is not None else ()
+            names = tuple([argument_name(known, n) for n in range(len(inputs))])
+        call = draft.open_call(event.entry)
+        call.inputs, call.input_names = inputs, draft.shared(names)
+        call.direct = extra is not None and extra.direct
+        is_model = self._journal.model is None or event.entry is self._journal.model
+        if call.parent is None and call.phase == "forward" and is_model:
+            for value, name in zip(inputs, names, strict=True):
+                if value.role == "constant":
+                    value.name, value.role = name, "input"
+        self._open.append(_OpenCall(event, call))
+
+    def _end_call(self, current: _OpenCall) -> None:
+        event, call = current.event, current.call
+        self._draft.site = None
+        handles = [event.outputs] if isinstance(event.outputs, Handle) else event.outputs or []
+        call.outputs = tuple([self._values.read(handle) for handle in handles])
+        call.finished = event.outputs is not None
+        names = event.extra.output_names if event.extra is not None else None
+        call.output_names = self._draft.shared(
+            tuple(map(_short_output_name, names or ["output"] * len(handles)))
+        )
+        self._draft.close_call()
+        self._open.pop()
+        if call.direct:
+            self._infer_ports(call)
+        if self._journal.failure is not None and self._journal.failure.call is event:
+            self._failed_call = call.index
+        # An op that returned its input stands in the caller's data flow only if the call
+        # returned that tensor. Otherwise a mask that each layer casts would chain the layers.
+        for identity, before, after in reversed(current.passed_through):
+            if identity.state is after:
+                if after.value not in call.outputs:
+                    identity.state = before
+                elif self._open:
+                    self._open[-1].passed_through.append((identity, before, after))
+
+    def _infer_ports(self, call: ModuleCall) -> None:
+        ops = [op for op in self._trace.ops[call.start : call.stop] if op.phase == call.phase]
+        read = dict.fromkeys(value for op in ops for value in op.operands)
+        call.inputs = tuple(
+            value
+            for value in read
+            if value.role not in ("parameter", "buffer")
+            and (value.producer or 0) <= call.start
+            and value.producer != call.start
+        )
+        call.outputs = next((op.results for op in reversed(ops) if op.results), ())
+        call.input_names = tuple(argument_name((), n) for n in range(len(call.inputs)))
+        call.output_names = ("output",) * len(call.outputs)
+
+
+def _short_output_name(path: str) -> str:
+    return path.removeprefix("output.") if path.startswith("output.") else path

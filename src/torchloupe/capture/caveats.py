@@ -1,0 +1,41 @@
+"""What a reader must know about how a recording differs from the run, or from a plain run."""
+
+from torchloupe.capture.journal import Journal
+from torchloupe.trace import ModuleCall, Trace
+
+_ATTENTION = "torch.nn.modules.activation.MultiheadAttention"
+
+
+def caveats_of(trace: Trace, journal: Journal) -> list[str]:
+    notes = list(journal.notes)
+    if trace.truncated:
+        notes.append(
+            f"The recording stopped at its limit of {journal.op_count:,} ops, and the run went on "
+            "unseen. Raise it with watch(limit=...)."
+        )
+    if journal.compiled:
+        notes.append(
+            "Compiled code ran eagerly, so results may differ slightly from a compiled run."
+        )
+    if any(_could_have_fused(trace, call) for call in trace.calls):
+        notes.append(
+            "nn.MultiheadAttention and nn.TransformerEncoder took their ordinary path, not the "
+            "fused one. Results may differ in the last digits, and wholly at padded positions."
+        )
+    for kind, text in (
+        ("opaque", "ran where torchloupe cannot see, so each stands for all the work inside it"),
+        ("guessed", "came from code that torchloupe cannot see, so their inputs are inferred"),
+    ):
+        names = sorted({op.name for op in trace.ops if op.kind == kind})
+        if names:
+            notes.append(f"These ops {text}: {', '.join(names)}.")
+    return notes
+
+
+def _could_have_fused(trace: Trace, call: ModuleCall) -> bool:
+    module = None if call.module is None else trace.modules[call.module]
+    if module is None or module.training or _ATTENTION not in module.classes:
+        return False
+    # The fused kernel serves only self-attention that needs no gradient.
+    is_self_attention = len(call.inputs) >= 3 and len(set(call.inputs[:3])) == 1
+    return is_self_attention and not any(value.requires_grad for value in call.outputs)

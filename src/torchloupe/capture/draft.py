@@ -1,0 +1,143 @@
+"""A trace under construction, and the place in the run that the replay has reached."""
+
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any, TypeVar
+
+from torchloupe.capture.journal import Frozen, Handle, Journal, ModuleEntry, NodeRun, OpEvent, Site
+from torchloupe.capture.naming import ModuleNames
+from torchloupe.capture.values import Values
+from torchloupe.trace import (
+    Argument,
+    ModuleCall,
+    Op,
+    Operand,
+    Phase,
+    Slice,
+    Source,
+    TensorInfo,
+    Trace,
+)
+from torchloupe.trace.ops import OpKind
+
+_Tuple = TypeVar("_Tuple", bound=tuple[Any, ...])
+
+
+@dataclass(slots=True)
+class Place:
+    """What an op inherits from the call or the backward node that it runs in."""
+
+    phase: Phase = "forward"
+    module: str | None = None
+    source: Source | None = None
+    call: int | None = None
+    forward: int | None = None
+
+
+class Draft:
+    def __init__(self, journal: Journal) -> None:
+        self.names = names = ModuleNames(journal)
+        self.values = Values(names.tensor_names, self._add_alias)
+        titles = [names.modules[root].class_name for root in names.roots]
+        self.trace = Trace(
+            journal.function_name or ", ".join(dict.fromkeys(titles)) or "run",
+            modules=names.modules,
+            roots=names.roots,
+            storages=self.values.storages,
+            truncated=journal.truncated,
+        )
+        self.places = [Place()]
+        self.site: Site | None = None  # of the event being replayed
+        self.culprit: Op | None = None
+        self._culprit_event = journal.failure.culprit if journal.failure is not None else None
+        self._sources: dict[tuple[int, int], tuple[CodeType, Source]] = {}
+        self._shared: dict[str, Any] = {}
+        self._operands: list[Operand] = []
+
+    def add_op(
+        self,
+        name: str,
+        inputs: tuple[TensorInfo, ...],
+        event: OpEvent | NodeRun | None,
+        kind: OpKind,
+    ) -> Op:
+        place, ops = self.places[-1], self.trace.ops
+        source = self.source_at(self.site) or place.source
+        op = Op(len(ops), name, place.phase, inputs, (), place.module, source)
+        op.kind, op.call, op.forward = kind, place.call, place.forward
+        if event is not None:
+            op.error = event.error
+            if event is self._culprit_event:
+                self.culprit = op
+        ops.append(op)
+        return op
+
+    def open_call(self, entry: ModuleEntry | None) -> ModuleCall:
+        around, trace = self.places[-1], self.trace
+        index = None if entry is None else self.names.index_of[entry]
+        source = self.source_at(self.site) or around.source
+        start = len(trace.ops)
+        call = ModuleCall(len(trace.calls), index, around.call, around.phase, source, start, start)
+        trace.calls.append(call)
+        # `Op.module` is always a name that the model knows, so it skips unregistered modules.
+        is_named = index is not None and trace.modules[index].registered
+        module = trace.modules[index].name if is_named and index is not None else around.module
+        self.places.append(Place(around.phase, module, source, call.index, around.forward))
+        return call
+
+    def close_call(self) -> None:
+        index = self.places.pop().call
+        assert index is not None
+        self.trace.calls[index].stop = len(self.trace.ops)
+
+    def source_at(self, site: Site | None) -> Source | None:
+        if site is None:
+            return None
+        code, offset = site
+        known = self._sources.get((id(code), offset))
+        if known is None:
+            lines = (line for start, stop, line in code.co_lines() if start <= offset < stop)
+            source = Source(
+                code.co_filename, next(lines, None) or code.co_firstlineno, code.co_name
+            )
+            known = self._sources[id(code), offset] = code, source
+        return known[1]
+
+    def arguments(self, frozen: Frozen, inputs: list[TensorInfo]) -> tuple[Argument, ...]:
+        """Return frozen arguments in their public form, adding their tensors to `inputs`."""
+        return self.shared(tuple([self._argument(value, inputs) for value in frozen]))
+
+    def keywords(
+        self, frozen: dict[str, Frozen] | None, inputs: list[TensorInfo]
+    ) -> tuple[tuple[str, Argument], ...]:
+        if not frozen:
+            return ()
+        return self.shared(
+            tuple([(key, self._argument(value, inputs)) for key, value in frozen.items()])
+        )
+
+    def shared(self, value: _Tuple) -> _Tuple:
+        """Return one object for all tuples that look alike. Equality would mix 1, 1.0 and True."""
+        found: _Tuple = self._shared.setdefault(repr(value), value)
+        return found
+
+    def _argument(self, value: Frozen, inputs: list[TensorInfo]) -> Argument:
+        kind = type(value)
+        if kind is Handle:
+            inputs.append(self.values.read(value))
+            while len(self._operands) < len(inputs):
+                self._operands.append(Operand(len(self._operands)))
+            return self._operands[len(inputs) - 1]
+        if kind is tuple:
+            return tuple([self._argument(item, inputs) for item in value])
+        if kind is Slice:
+            return Slice(
+                *[self._argument(v, inputs) for v in (value.start, value.stop, value.step)]
+            )
+        plain: Argument = value
+        return plain
+
+    def _add_alias(self, value: TensorInfo, handle: Handle) -> None:
+        op = self.add_op("alias", (value,), None, "alias")
+        op.args = self.shared((Operand(0),))
+        op.outputs = (self.values.produce(handle, op.index),)

@@ -1,0 +1,90 @@
+"""Copying the autograd graph into the journal, before backward or the program frees it."""
+
+from collections.abc import Callable, Iterable
+
+from torch import Tensor
+from torch.autograd.graph import Node
+
+from torchloupe.capture import internals
+from torchloupe.capture.arguments import freeze
+from torchloupe.capture.journal import Handle, Journal, NodeEntry, NodeOutput
+from torchloupe.capture.tensors import TensorTable, details_of, node_of
+
+Visit = Callable[[Node, NodeEntry], None]
+
+
+class GraphReader:
+    def __init__(self, journal: Journal, tensors: TensorTable) -> None:
+        self._journal = journal
+        self._tensors = tensors
+        # Holding a node would keep its saved tensors alive, so it is known by its number.
+        self._entries: dict[tuple[int, str] | Handle, NodeEntry] = {}
+
+    def explore_behind(self, outputs: Iterable[Tensor], visit: Visit | None = None) -> None:
+        """Copy the graph behind some tensors.
+
+        With `visit`, every node is passed to it. Without, the walk ends at nodes that are
+        already copied or older than the recording.
+        """
+        with internals.no_function_modes():
+            roots = []
+            for tensor in outputs:
+                handle = self._tensors.find(tensor)
+                if handle is not None and (node := node_of(tensor)) is not None:
+                    roots.append(node)
+                    self._journal.events.append(NodeOutput(self._entry_of(node), handle))
+            self.explore(roots, visit)
+
+    def explore_rest(self) -> None:
+        """Copy the graph behind each tensor that is still alive."""
+        tensors = [handle.ref() for handle in self._tensors.live.values()]
+        self.explore([node for t in tensors if t is not None and (node := node_of(t)) is not None])
+
+    def explore(self, roots: list[Node], visit: Visit | None = None) -> None:
+        pending = [(node, self._entry_of(node)) for node in roots]
+        visited: set[NodeEntry] = set()
+        while pending:
+            node, entry = pending.pop()
+            if visit is not None:
+                if entry in visited:
+                    continue
+                visited.add(entry)
+                visit(node, entry)
+            elif entry.next is not None or entry.number < self._journal.first_node:
+                continue
+            if entry.next is None and entry.leaf is None:
+                self._read_saved(node, entry)
+            entry.next = []
+            for target, slot in node.next_functions:
+                if target is None:
+                    entry.next.append((None, slot))
+                else:
+                    found = self._entry_of(target)
+                    entry.next.append((found, slot))
+                    pending.append((target, found))
+
+    def _entry_of(self, node: Node) -> NodeEntry:
+        leaf = internals.leaf_of(node)
+        name, number = type(node).__name__, internals.sequence_number(node)
+        handle = None if leaf is None else self._leaf_handle(leaf)
+        key = handle or (number, name)
+        entry = self._entries.get(key)
+        if entry is None:
+            if name == "CppFunction":
+                name = node.name().rpartition("::")[2].rstrip(">")
+            entry = self._entries[key] = NodeEntry(name, number, leaf=handle)
+            self._journal.events.append(entry)
+        return entry
+
+    def _leaf_handle(self, leaf: Tensor) -> Handle:
+        handle = self._tensors.find(leaf)
+        if handle is None:
+            handle = self._tensors.add(leaf)
+            details_of(handle).found = True
+        return handle
+
+    def _read_saved(self, node: Node, entry: NodeEntry) -> None:
+        tensors, attributes = internals.saved_state(node)
+        describe = self._tensors.describe
+        entry.saved = [(name, describe(tensor)) for name, tensor in tensors]
+        entry.attributes = [(name, freeze(value, describe)) for name, value in attributes]

@@ -1,0 +1,219 @@
+"""Every private torch API that torchloupe uses, so that a new torch is checked in one place."""
+
+import sys
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.graph import Node
+from torch.utils import _python_dispatch
+
+_C: Any = torch._C
+
+# --- Modes ---
+
+no_function_modes: Callable[[], AbstractContextManager[None]] = _C.DisableTorchFunction
+push_function_mode: Callable[[object], None] = _C._push_on_torch_function_stack
+pop_function_mode: Callable[[], object] = _C._pop_torch_function_stack
+
+
+def remove_function_mode(mode: object) -> None:
+    """Take a mode off the stack, even if one that was entered after it is still there."""
+    stack = [pop_function_mode() for _ in range(_C._len_torch_function_stack())]
+    for other in reversed(stack):
+        if other is not mode:
+            push_function_mode(other)
+
+
+@contextmanager
+def unobserved() -> Iterator[None]:
+    """Run tensor work of our own where no mode, the user's included, can see it."""
+    with no_function_modes(), ExitStack() as stack:
+        if _C._len_torch_dispatch_stack():
+            stack.enter_context(_python_dispatch._disable_current_modes())
+        yield
+
+
+# --- Modules ---
+
+# The frame that runs a module's hooks and its forward.
+HOOKED_CALL_CODE = next(
+    constant
+    for constant in nn.Module._call_impl.__code__.co_consts
+    if getattr(constant, "co_name", None) == "inner"
+)
+# From a pre-hook up to the module's caller: inner, _call_impl, _wrapped_call_impl.
+FRAMES_TO_CALLER = 4
+# The frame through which every compiled function is entered.
+COMPILED_CALL_NAME = "compile_wrapper"
+# Checkpointing raises this inside an op, to end a recomputation early.
+STOP_RECOMPUTING = "_StopRecomputationError"
+# The frame below which the autograd engine runs.
+ENGINE_CODE = torch.autograd.graph._engine_run_backward.__code__
+COMPILER_MODULE = "torch._dynamo"
+
+
+def own_children(module: nn.Module) -> MutableMapping[str, Any]:
+    return module._modules
+
+
+def own_parameters(module: nn.Module) -> MutableMapping[str, Any]:
+    return module._parameters
+
+
+def own_buffers(module: nn.Module) -> MutableMapping[str, Any]:
+    return module._buffers
+
+
+def has_forward_hooks(module: nn.Module) -> bool:
+    return bool(module._forward_hooks)
+
+
+def is_compiled(module: nn.Module) -> bool:
+    return "_compiled_call_impl" in module.__dict__ and module._compiled_call_impl is not None
+
+
+def without_wrappers(module: nn.Module) -> nn.Module:
+    """Return the module behind `torch.compile` and the data-parallel wrappers."""
+    while True:
+        if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+            module = module.module
+        elif "_orig_mod" in own_children(module):
+            module = own_children(module)["_orig_mod"]
+        else:
+            return module
+
+
+def script_argument_names(module: torch.jit.ScriptModule) -> list[str]:
+    schema = getattr(getattr(module, "forward", None), "schema", None)
+    return [] if schema is None else [argument.name for argument in schema.arguments[1:]]
+
+
+SCRIPT_CALLABLES: tuple[type, ...] = (_C.ScriptFunction, _C.ScriptMethod)
+
+# --- Tensors ---
+
+is_transform_wrapper: Callable[[Tensor], bool] = _C._functorch.is_functorch_wrapped_tensor
+unwrap_transform: Callable[[Tensor], Tensor] = _C._functorch.get_unwrapped
+
+
+def version_of(tensor: Tensor) -> int | None:
+    """Return the count of in-place writes, which inference tensors do not keep."""
+    return None if tensor.is_inference() else tensor._version
+
+
+def set_version(tensor: Tensor, version: int) -> None:
+    _C._autograd._unsafe_set_version_counter((tensor,), (version,))
+
+
+def view_base(tensor: Tensor) -> Tensor | None:
+    return tensor._base
+
+
+def has_values(tensor: Tensor) -> bool:
+    """Return False for meta and fake tensors."""
+    return not (tensor.is_meta or isinstance(tensor, torch._subclasses.FakeTensor))
+
+
+def is_wrapper_subclass(tensor: Tensor) -> bool:
+    """Return whether the tensor only stands for others, as a DTensor does."""
+    return bool(_python_dispatch.is_traceable_wrapper_subclass(tensor))
+
+
+def sparse_parts(tensor: Tensor) -> list[Tensor]:
+    """Return the values and then the indices of a sparse tensor, without coalescing it."""
+    tensor = tensor.detach()
+    if tensor.layout is torch.sparse_coo:
+        return [tensor._values(), tensor._indices()]
+    if tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
+        return [tensor.values(), tensor.crow_indices(), tensor.col_indices()]
+    return [tensor.values(), tensor.ccol_indices(), tensor.row_indices()]
+
+
+# --- Operators ---
+
+
+def operator_name(func: object) -> str | None:
+    """Return "nms" for `torch.ops.torchvision.nms`, and None for what is not in `torch.ops`."""
+    if isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+        return str(func.__name__).partition(".")[0]
+    return None
+
+
+def written_arguments(func: object) -> list[tuple[int, str]]:
+    """Return the position and name of each argument that an operator's schema says it writes."""
+    if isinstance(func, torch._ops.OpOverloadPacket):
+        overloads = func.overloads()
+        func = getattr(func, "default" if "default" in overloads else overloads[0])
+    if not isinstance(func, torch._ops.OpOverload):
+        return []
+    return [
+        (sys.maxsize if argument.kwarg_only else position, argument.name)
+        for position, argument in enumerate(func._schema.arguments)
+        if argument.alias_info is not None and argument.alias_info.is_write
+    ]
+
+
+# --- Autograd ---
+
+# The number that the next node made on this thread will get.
+next_sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
+_RAW, _SAVED = "_raw_saved_", "_saved_"
+_saved_names: dict[type, tuple[list[str], list[str]]] = {}
+
+
+def sequence_number(node: Node) -> int:
+    number: int = node._sequence_nr()
+    return number
+
+
+def custom_function_name(node: object) -> str | None:
+    """Return the name of the `autograd.Function` behind a node, if there is one."""
+    function = getattr(type(node), "_forward_cls", None)
+    return None if function is None else str(function.__name__)
+
+
+def leaf_of(node: Node) -> Tensor | None:
+    """Return the tensor whose gradient a node accumulates."""
+    return node.variable if type(node) is _C._functions.AccumulateGrad else None  # type: ignore[attr-defined]
+
+
+def saved_state(node: Node) -> tuple[list[tuple[str, Tensor]], list[tuple[str, object]]]:
+    """Return a node's saved tensors and its other saved attributes.
+
+    The raw form is read because unpacking reruns checkpointed blocks. A tensor that backward
+    has freed, or that a hook has packed into something else, is left out.
+    """
+    names = _saved_names.get(type(node))
+    if names is None:
+        names = _list_saved_names(node)
+    tensors: list[tuple[str, Tensor]] = []
+    for name in names[0]:
+        try:
+            raw = getattr(node, name)
+        except RuntimeError:
+            continue
+        label = name[len(_RAW) :]
+        if isinstance(raw, tuple):
+            found = [(f"{label}[{n}]", item.data) for n, item in enumerate(raw) if item is not None]
+            tensors += [pair for pair in found if isinstance(pair[1], Tensor)]
+        elif raw is not None and isinstance(data := raw.data, Tensor):
+            tensors.append((label, data))
+    attributes = []
+    for name in names[1]:
+        try:
+            attributes.append((name[len(_SAVED) :], getattr(node, name)))
+        except RuntimeError:
+            continue
+    return tensors, attributes
+
+
+def _list_saved_names(node: Node) -> tuple[list[str], list[str]]:
+    found = dir(type(node))
+    raw = [name for name in found if name.startswith(_RAW)]
+    plain = [name for name in found if name.startswith(_SAVED) and f"_raw{name}" not in raw]
+    if custom_function_name(node) is None:  # user classes must stay free to be collected
+        _saved_names[type(node)] = raw, plain
+    return raw, plain

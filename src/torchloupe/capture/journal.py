@@ -1,0 +1,248 @@
+"""What capture appends while the model runs. `build.py` turns it into a trace afterwards.
+
+Nothing here refers strongly to a tensor, a module, an autograd node or a frame. The classes
+on the hot path have no `__init__`, because filling the slots in place is twice as fast.
+"""
+
+import weakref
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any, TypeAlias
+
+from torchloupe.trace.ops import OpKind
+
+# A code object and a bytecode offset. Turning that into a line number is slow, so it waits.
+Site: TypeAlias = tuple[CodeType, int]
+# A view's first byte, sizes, strides in bytes and item size.
+Region: TypeAlias = tuple[int, tuple[int, ...], tuple[int, ...], int]
+# Arguments with handles in place of tensors.
+Frozen: TypeAlias = Any
+
+
+class Memory(weakref.ref[Any]):
+    """A storage. It appends itself to the journal when the storage is freed."""
+
+    __slots__ = ("index", "nbytes")
+    nbytes: int
+    index: int | None  # set while building
+
+
+class Handle:
+    """A tensor object, with the facts that held when it was first seen."""
+
+    __slots__ = (
+        "details",
+        "device",
+        "dtype",
+        "memory",
+        "ref",
+        "requires_grad",
+        "shape",
+        "state",
+    )
+    ref: Any  # a weak reference, dropped at the end
+    shape: Any
+    dtype: Any
+    device: Any
+    requires_grad: bool
+    memory: Memory | None
+    details: "Details | None"  # None for a dense tensor that fills its storage
+    state: Any  # set while building
+
+
+@dataclass(slots=True)
+class Details:
+    """The facts that only some tensors need."""
+
+    region: Region | None = None
+    layout: str = "strided"
+    nbytes: int | None = None
+    specified: int | None = None
+    same_as: Handle | None = None  # this handle is a later state of that object
+    found: bool = False  # first met as an input, and no op is known to have made it
+    measurement: Any = None  # what the probe made of the tensor
+
+
+@dataclass(slots=True)
+class Write:
+    """Memory that an op changed."""
+
+    target: Handle
+    region: Region | None
+
+
+@dataclass(slots=True)
+class OpEvent:
+    """Any op. A plain one takes the shorter form `QuickOp`."""
+
+    name: str
+    site: Site | None
+    args: Frozen
+    kwargs: dict[str, Frozen] | None = None
+    outputs: list[Handle] = field(default_factory=list)
+    first_node: int = 0  # it made the autograd nodes with these sequence numbers
+    stop_node: int = 0
+    kind: OpKind = "function"
+    in_place: bool = False
+    writes: list[Write] | None = None
+    error: str | None = None
+    guess: "Guess | None" = None
+    carried: list[Handle] | None = None  # inputs that are not among its arguments
+
+
+@dataclass(slots=True)
+class Guess:
+    """Asks for an unseen op's inputs to be taken from what the call has not yet read."""
+
+    besides: list[Handle]
+    only_without_grad: bool  # autograd has already told us the others
+
+
+# Name, arguments, output, code, offset, first node, stop node.
+QuickOp: TypeAlias = tuple[str, list[Frozen], Handle, CodeType | None, int, int, int]
+
+
+class ModuleEntry:
+    """A module as it was last seen."""
+
+    __slots__ = (
+        "argument_names",
+        "arity",
+        "buffers",
+        "children",
+        "label",
+        "parameters",
+        "ref",
+        "scripted",
+        "settings",
+        "title",
+        "training",
+        "type",
+        "was_called",
+    )
+    ref: Any
+    type: tuple[str, ...]  # qualified names of its class and base classes
+    title: str
+    label: str | None  # where its caller keeps it, if it is not a registered child
+    children: list[tuple[str, "ModuleEntry"]]
+    parameters: list[tuple[str, Handle]]
+    buffers: list[tuple[str, Handle]]
+    argument_names: tuple[str, ...]
+    arity: int  # with this many positional arguments there can be no keywords; else -1
+    training: bool
+    scripted: bool
+    settings: str
+    was_called: bool
+
+
+class Call:
+    """A module call. It is appended twice: when it starts and when it ends."""
+
+    __slots__ = ("code", "entry", "extra", "inputs", "offset", "outputs")
+    entry: ModuleEntry | None
+    code: CodeType | None
+    offset: int
+    inputs: list[Handle]
+    outputs: Handle | list[Handle] | None  # None if it did not finish
+    extra: "CallDetails | None"
+
+
+@dataclass(slots=True)
+class CallDetails:
+    """The facts that only some calls need."""
+
+    input_names: list[str] | None = None
+    output_names: list[str] | None = None
+    direct: bool = False
+    first_node: int = 0
+    last_hook: Any = None  # while running: our hook that follows the module's own
+
+
+@dataclass(slots=True, eq=False)
+class NodeEntry:
+    """A node of the autograd graph. It is appended when it is found."""
+
+    name: str
+    number: int
+    next: list[tuple["NodeEntry | None", int]] | None = None  # None until it is explored
+    leaf: Handle | None = None
+    saved: list[tuple[str, Handle]] = field(default_factory=list)
+    attributes: list[tuple[str, Frozen]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class NodeOutput:
+    """The tensor `output` has `node` as its `grad_fn`."""
+
+    node: NodeEntry
+    output: Handle
+
+
+@dataclass(slots=True)
+class NodeRun:
+    """The engine ran a node. It is appended twice, since Python code may run inside it."""
+
+    node: NodeEntry
+    thread: int
+    incoming: list[Handle | None]
+    outgoing: list[Handle | None] | None = None
+    first_node: int = 0  # with `create_graph` it makes nodes of its own
+    stop_node: int = 0
+    error: str | None = None
+
+
+@dataclass(slots=True)
+class BackwardCall:
+    """A call of `backward` or `grad`. It is appended twice."""
+
+    function: str
+    site: Site | None
+    roots: list[Handle]
+    targets: list[Handle]
+
+
+@dataclass(slots=True)
+class Failure:
+    """The exception that ended the run."""
+
+    type: str
+    message: str
+    site: Site | None
+    culprit: OpEvent | NodeRun | None
+    call: Call | None
+
+
+Event: TypeAlias = (
+    QuickOp | OpEvent | Call | Memory | NodeEntry | NodeRun | NodeOutput | BackwardCall
+)
+
+
+@dataclass(slots=True)
+class Journal:
+    """One run, as it was captured."""
+
+    events: list[Event] = field(default_factory=list)
+    modules: list[ModuleEntry] = field(default_factory=list)
+    model: ModuleEntry | None = None
+    function_name: str | None = None
+    # Parameters and buffers as they are at the end; None for one that is still lazy.
+    final_state: dict[Handle, Handle | None] = field(default_factory=dict)
+    thread: int = 0
+    first_node: int = 0
+    op_count: int = 0
+    limit: int = 0
+    truncated: bool = False
+    compiled: bool = False
+    failure: Failure | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def has_room(self) -> bool:
+        """Return whether one more op may be recorded. Once not, the recording is over."""
+        if self.op_count >= self.limit:
+            self.truncated = True
+        return not self.truncated
+
+    def add_op(self, event: OpEvent) -> None:
+        if self.has_room():
+            self.events.append(event)
+            self.op_count += 1

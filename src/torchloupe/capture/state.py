@@ -1,0 +1,31 @@
+"""What the parts of one recorder share."""
+
+from threading import get_ident
+
+from torchloupe.capture import internals
+from torchloupe.capture.failures import ErrorTracker
+from torchloupe.capture.graph import GraphReader
+from torchloupe.capture.journal import Call, Journal
+from torchloupe.capture.modules import ModuleTable
+from torchloupe.capture.restore import Snapshot
+from torchloupe.capture.scopes import Locator
+from torchloupe.capture.tensors import Probe, TensorTable
+from torchloupe.capture.unseen import Unseen
+
+
+class State:
+    def __init__(self, limit: int, snapshot: Snapshot | None, probe: Probe | None) -> None:
+        self.journal = journal = Journal(
+            thread=get_ident(), first_node=internals.next_sequence_number(), limit=limit
+        )
+        self.snapshot = snapshot
+        # The recording thread, and during backward on a GPU also the engine's.
+        self.threads = {journal.thread}
+        # Calls that a hook reported, outermost first. None stands for a backward pass.
+        self.open_calls: list[Call | None] = []
+        self.errors = ErrorTracker()
+        self.tensors = TensorTable(journal.events, probe)
+        self.modules = ModuleTable(journal, self.tensors, snapshot.add_module if snapshot else None)
+        self.unseen = Unseen(journal, self.tensors, self.open_calls)
+        self.locator = Locator(journal, self.modules, self.unseen, self.open_calls)
+        self.graph = GraphReader(journal, self.tensors)

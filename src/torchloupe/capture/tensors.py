@@ -1,0 +1,181 @@
+"""Telling tensors apart and describing them, without keeping any alive."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchloupe.capture import internals
+from torchloupe.capture.journal import Details, Event, Handle, Memory, Region
+
+# Reading these types' metadata runs no Python code.
+PLAIN_TYPES = frozenset({Tensor, torch.nn.Parameter})
+CPU = torch.device("cpu")
+
+# Given each new value of a tensor. What it returns is kept with that value.
+Probe = Callable[[Tensor], Any]
+
+
+class TensorTable:
+    """The handle of each tensor that has been seen.
+
+    It is keyed by address, and Python reuses those, so a match counts only while the handle's
+    weak reference still gives the same object.
+    """
+
+    def __init__(self, events: list[Event], probe: Probe | None) -> None:
+        self.live: dict[int, Handle] = {}
+        self.on_free: Callable[[Any], None] = events.append  # a built-in, so no Python runs
+        self.probe = probe
+
+    def find(self, tensor: Tensor) -> Handle | None:
+        handle = self.live.get(id(tensor))
+        return handle if handle is not None and handle.ref() is tensor else None
+
+    def add(self, tensor: Tensor) -> Handle:
+        """Return a handle for the tensor's present value, and remember the object."""
+        handle = self.measure(self.describe(tensor), tensor)
+        known = self.find(tensor)
+        if known is None:
+            handle.ref = weakref.ref(tensor)
+            self.live[id(tensor)] = handle
+        else:
+            details_of(handle).same_as = known
+        return handle
+
+    def measure(self, handle: Handle, tensor: Tensor) -> Handle:
+        if self.probe is not None:
+            with internals.unobserved():
+                details_of(handle).measurement = self.probe(tensor)
+        return handle
+
+    def find_or_add(self, tensor: Tensor) -> Handle:
+        return self.find(tensor) or self.add(tensor)
+
+    def describe(self, tensor: Tensor, *, follow_memory: bool = True) -> Handle:
+        """Return a handle that is not tied to the object."""
+        handle = Handle()
+        handle.ref = handle.details = handle.memory = None
+        if type(tensor) in PLAIN_TYPES:
+            self._fill(handle, tensor, follow_memory)
+        else:
+            with internals.no_function_modes():
+                self._fill(handle, tensor, follow_memory)
+        return handle
+
+    def _fill(self, handle: Handle, tensor: Tensor, follow_memory: bool) -> None:
+        handle.dtype = tensor.dtype
+        handle.device = CPU if tensor.is_cpu else tensor.device
+        handle.requires_grad = tensor.requires_grad
+        if tensor.is_nested or tensor.layout is not torch.strided:
+            handle.shape, handle.details = _irregular(tensor)
+            return
+        handle.shape = tensor.size()  # `.shape` raises on a lazy parameter
+        if type(tensor) not in PLAIN_TYPES:
+            handle.shape = _plain_shape(handle.shape)
+            if None in handle.shape or internals.is_wrapper_subclass(tensor):
+                return
+        storage = storage_of(tensor) if follow_memory else None
+        if storage is not None:
+            handle.memory = memory = self.memory_of(storage)
+            if memory.nbytes != tensor.nbytes or not tensor.is_contiguous():
+                handle.details = Details(region_of(tensor))
+
+    def known_memory(self, storage: torch.UntypedStorage) -> Memory | None:
+        for reference in weakref.getweakrefs(storage):
+            if type(reference) is Memory and reference.__callback__ is self.on_free:
+                return reference
+        return None
+
+    def memory_of(self, storage: torch.UntypedStorage) -> Memory:
+        memory = self.known_memory(storage)
+        if memory is None:
+            memory = Memory(storage, self.on_free)
+            memory.nbytes = storage.nbytes()
+        return memory
+
+    def release(self, tensor: Tensor) -> None:
+        """Drop the weak references to a tensor and its gradient. Both get new handles later."""
+        with internals.no_function_modes():
+            for held in (tensor, tensor.grad if tensor.is_leaf else None):
+                if held is not None and self.find(held) is not None:
+                    self.live.pop(id(held)).ref = _gone
+
+    def close(self) -> None:
+        # `torch.utils.swap_tensors` refuses a tensor that has a weak reference.
+        for handle in self.live.values():
+            handle.ref = _gone
+        self.live.clear()
+
+
+def _gone() -> None:
+    """Stand in for a weak reference that was dropped."""
+
+
+def details_of(handle: Handle) -> Details:
+    if handle.details is None:
+        handle.details = Details()
+    return handle.details
+
+
+def identity_of(handle: Handle) -> Handle:
+    """Return the first handle of the same tensor object."""
+    return (handle.details and handle.details.same_as) or handle
+
+
+def node_of(tensor: Tensor) -> Any:
+    try:
+        return tensor.grad_fn
+    except RuntimeError:  # a view whose history autograd refuses to rebuild
+        return None
+
+
+def storage_of(tensor: Tensor) -> torch.UntypedStorage | None:
+    """Return the tensor's storage, looking through the wrappers of vmap and its relatives."""
+    try:
+        return tensor.untyped_storage()
+    except RuntimeError:
+        if internals.is_transform_wrapper(tensor):
+            return storage_of(internals.unwrap_transform(tensor))
+        return None
+
+
+def region_of(tensor: Tensor) -> Region | None:
+    """Return the part of its storage that a tensor covers, or None if that is unknown."""
+    if tensor.is_nested or tensor.layout is not torch.strided:
+        return None
+    shape = tuple(tensor.size())
+    if internals.is_transform_wrapper(tensor) or None in _plain_shape(shape):
+        return None
+    size = tensor.element_size()
+    strides = tuple([step * size for step in tensor.stride()])
+    return int(tensor.storage_offset()) * size, shape, strides, size
+
+
+def _plain_shape(shape: Any) -> tuple[int | None, ...]:
+    return tuple([size if type(size) is int else None for size in shape])
+
+
+def _irregular(tensor: Tensor) -> tuple[tuple[int | None, ...], Details]:
+    """Describe a nested, sparse or otherwise not strided tensor."""
+    layout = str(tensor.layout).removeprefix("torch.").lstrip("_")
+    if tensor.is_nested:
+        count = tensor.numel()
+        details = Details(None, "nested", count * tensor.element_size(), count)
+        return tuple(_nested_size(tensor, axis) for axis in range(tensor.dim())), details
+    shape = _plain_shape(tensor.shape)
+    if not layout.startswith("sparse"):
+        return shape, Details(None, layout)
+    with internals.unobserved():
+        parts = internals.sparse_parts(tensor)
+        return shape, Details(None, layout, sum(part.nbytes for part in parts), parts[0].numel())
+
+
+def _nested_size(tensor: Tensor, axis: int) -> int | None:
+    try:
+        size = tensor.shape[axis] if tensor.layout is torch.jagged else tensor.size(axis)
+    except RuntimeError:
+        return None
+    return size if type(size) is int else None

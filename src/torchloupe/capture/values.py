@@ -1,0 +1,191 @@
+"""Turning tensor objects into values: one `TensorInfo` for each state that a tensor is in."""
+
+import math
+from array import array
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from torchloupe.capture.journal import Handle, Memory, Region, Write
+from torchloupe.capture.overlap import overlap, span_of
+from torchloupe.capture.tensors import identity_of
+from torchloupe.trace import Op, Role, Shape, Storage, TensorInfo
+
+_MAX_ALIAS_CANDIDATES = 8
+
+
+@dataclass(slots=True)
+class _State:
+    """A tensor object as it is now."""
+
+    value: TensorInfo
+    facts: Handle
+    writes_seen: int  # how many of the writes to its storage are part of `value`
+
+
+@dataclass(slots=True)
+class _Writes:
+    """The writes to one storage, with their spans in arrays that are quick to scan."""
+
+    items: list[tuple[Op, Region | None]] = field(default_factory=list)
+    starts: "array[int]" = field(default_factory=lambda: array("q"))
+    stops: "array[int]" = field(default_factory=lambda: array("q"))
+
+    def touching(self, region: Region | None, first: int) -> list[Op]:
+        places: Any = range(first, len(self.items))
+        if len(places) > 16:
+            start, stop = span_of(region)
+            starts, stops = (np.frombuffer(a, np.int64)[first:] for a in (self.starts, self.stops))
+            places = (np.flatnonzero((starts < stop) & (stops > start)) + first).tolist()
+        return [self.items[n][0] for n in places if overlap(self.items[n][1], region)]
+
+
+class Values:
+    def __init__(
+        self, names: dict[Handle, tuple[str, Role]], link: Callable[[TensorInfo, Handle], None]
+    ) -> None:
+        self.storages: list[Storage] = []
+        self.measurements: dict[int, Any] = {}  # by value id: what the probe returned
+        self.count = 0
+        self._names = names
+        self._link = link  # records that a handle is an unseen view of a value
+        self._writes: dict[int, _Writes] = {}
+        self._recent: dict[int, list[_State]] = {}  # the last tensors seen on each live storage
+        self._shapes: dict[Any, Shape] = {}
+        self._texts: dict[Any, str] = {}
+
+    def read(self, handle: Handle) -> TensorInfo:
+        """Return a tensor's present value, taking in the writes made through its aliases."""
+        handle = identity_of(handle)
+        state: _State | None = getattr(handle, "state", None)
+        if state is None:
+            return self._first_read(handle)
+        storage = state.value.storage
+        writes = self._writes.get(storage) if storage is not None else None
+        if writes is not None and state.writes_seen < len(writes.items):
+            for op in writes.touching(_region(state.facts), state.writes_seen):
+                before = state.value
+                state.value = self.describe(state.facts, op.index, before.name, before.role)
+                state.value.requires_grad |= any(t.requires_grad for t in op.results)
+                self.measurements.pop(state.value.id, None)
+                op.inputs += (before,)
+                op.outputs += (state.value,)
+                op.side_effects += 1
+            state.writes_seen = len(writes.items)
+        return state.value
+
+    def is_known(self, handle: Handle) -> bool:
+        return hasattr(identity_of(handle), "state")
+
+    def produce(
+        self, handle: Handle, producer: int | None, role: Role = "activation"
+    ) -> TensorInfo:
+        """Return a new value for the tensor, which later reads will see."""
+        identity = identity_of(handle)
+        name = None
+        if identity in self._names:
+            name, role = self._names[identity]
+        elif identity is not handle and (known := getattr(identity, "state", None)) is not None:
+            name = known.value.name
+            role = known.value.role if name is not None else role
+        value = self.describe(handle, producer, name, role)
+        self.bind(handle, value)
+        return value
+
+    def bind(self, handle: Handle, value: TensorInfo) -> None:
+        storage = value.storage
+        writes = self._writes.get(storage) if storage is not None else None
+        state = _State(value, handle, 0 if writes is None else len(writes.items))
+        identity_of(handle).state = state
+        if storage is not None:
+            recent = self._recent.setdefault(storage, [])
+            recent.append(state)
+            del recent[1:-_MAX_ALIAS_CANDIDATES]
+
+    def describe(
+        self, handle: Handle, producer: int | None, name: str | None, role: Role
+    ) -> TensorInfo:
+        shape = self.shape_of(handle)
+        value = TensorInfo(
+            self.count,
+            shape,
+            self.text_of(handle.dtype),
+            self.text_of(handle.device),
+            handle.requires_grad,
+            nbytes_of(handle),
+            name,
+            role,
+            producer=producer,
+            storage=self.storage_of(handle, producer),
+        )
+        if (details := handle.details) is not None:
+            value.layout, value.specified = details.layout, details.specified
+            if details.measurement is not None:
+                self.measurements[value.id] = details.measurement
+        self.count += 1
+        return value
+
+    def note_write(self, op: Op, write: Write, memory: Memory | None) -> None:
+        """Note a write. Call it before `produce`, so that the op's own results count it as seen."""
+        index = getattr(memory, "index", None)
+        if index is not None:
+            writes = self._writes.setdefault(index, _Writes())
+            start, stop = span_of(write.region)
+            writes.items.append((op, write.region))
+            writes.starts.append(start)
+            writes.stops.append(stop)
+
+    def free(self, memory: Memory, before_op: int) -> None:
+        index = getattr(memory, "index", None)
+        if index is not None:
+            self.storages[index].freed = before_op
+            self._recent.pop(index, None)
+
+    def storage_of(self, handle: Handle, born: int | None) -> int | None:
+        memory = handle.memory
+        if memory is None:
+            return None
+        index: int | None = getattr(memory, "index", None)
+        if index is None:
+            index = memory.index = len(self.storages)
+            self.storages.append(Storage(int(memory.nbytes), self.text_of(handle.device), born))
+        return index
+
+    def shape_of(self, handle: Handle) -> Shape:
+        shape = tuple(handle.shape)
+        return self._shapes.setdefault(shape, shape)
+
+    def text_of(self, dtype_or_device: Any) -> str:
+        text = self._texts.get(dtype_or_device)
+        if text is None:
+            text = self._texts[dtype_or_device] = str(dtype_or_device).removeprefix("torch.")
+        return text
+
+    def _first_read(self, handle: Handle) -> TensorInfo:
+        """Give a value to a tensor that no op made. It may be an unseen view of one that has."""
+        index = getattr(handle.memory, "index", None)
+        region = _region(handle)
+        for other in reversed(self._recent.get(index, ())) if index is not None else ():
+            is_same_view = _region(other.facts) == region and other.value.shape == tuple(
+                handle.shape
+            )
+            was_computed = other.value.producer is not None and overlap(
+                _region(other.facts), region
+            )
+            if was_computed or (is_same_view and handle not in self._names):
+                self._link(self.read(other.facts), handle)
+                return self.read(handle)
+        return self.produce(handle, None, "constant")
+
+
+def nbytes_of(handle: Handle) -> int:
+    if handle.details is not None and handle.details.nbytes is not None:
+        return handle.details.nbytes
+    size: int = math.prod(n or 0 for n in handle.shape) * handle.dtype.itemsize
+    return size
+
+
+def _region(handle: Handle) -> Region | None:
+    return None if handle.details is None else handle.details.region

@@ -1,0 +1,40 @@
+"""The `torchloupe` command. Each subcommand imports torch only once it runs."""
+
+from typing import Any
+
+import click
+
+from torchloupe.analysis.wording import printable
+from torchloupe.cli import tables
+from torchloupe.errors import LoupeError
+
+_REFUSED = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except LoupeError as error:
+            message = "\n".join(map(printable, str(error).splitlines()))
+            click.echo(f"Error: {message}", err=True)
+            context.exit(_REFUSED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="torchloupe")
+def cli() -> None:
+    """See inside PyTorch models.
+
+    \b
+      torchloupe summary torchvision.models:resnet50 --input 1,3,224,224
+      torchloupe log net.py:Net --input 4,1,28,28
+    """
+
+
+cli.add_command(tables.summary)
+cli.add_command(tables.log)
+
+
+def main() -> None:
+    cli(prog_name="torchloupe")

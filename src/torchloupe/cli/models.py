@@ -1,0 +1,106 @@
+"""From what was typed to a model that is ready to run."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import torch
+from torch import nn
+
+from torchloupe.cli import libraries
+from torchloupe.cli.importing import build_named, users_code
+from torchloupe.cli.inputs import make_inputs
+from torchloupe.cli.typed_values import ConstructorArguments, InputSpec
+from torchloupe.cli.weights import load_weights
+from torchloupe.errors import LoupeError
+from torchloupe.recording import Recording
+
+
+@dataclass(frozen=True, slots=True)
+class LoadedModel:
+    model: nn.Module
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    @property
+    def has_inputs(self) -> bool:
+        return bool(self.args or self.kwargs)
+
+    def hints_after(self, recording: Recording) -> list[str]:
+        """Return what to type differently, after the model failed on these inputs."""
+        error = recording.error
+        if error is None or error.op is None:
+            return []
+        op = recording.ops[error.op]
+        if op.name.startswith("embedding") and any(
+            "float" in v.dtype and v.role != "parameter" for v in op.inputs[:1]
+        ):
+            return ["For whole-number inputs, add the dtype: --input 1,16:int64."]
+        if not op.outputs and "meta" in error.message.lower():
+            return ["This model needs real values. Add --device cpu, which allocates its weights."]
+        return []
+
+
+def load_model(
+    spec: str,
+    arguments: ConstructorArguments,
+    inputs: list[InputSpec],
+    weights: str | None,
+    train: bool,
+    device_name: str | None,
+) -> LoadedModel:
+    device = _device(device_name)
+    is_meta = device is not None and device.type == "meta"
+    if is_meta and weights is not None:
+        raise LoupeError(
+            "The meta device holds no values, so --weights cannot go with it. Drop one."
+        )
+    kind, _, name = spec.partition(":")
+    defaults: list[InputSpec] = []
+    with torch.device("meta") if is_meta else nullcontext():
+        if kind.lower() == "timm":
+            built, defaults = libraries.build_timm(name, arguments)
+        elif kind.lower() == "hf":
+            may_stay_meta = device is None and weights is None
+            built, defaults = libraries.build_hugging_face(
+                name, arguments, may_stay_meta=may_stay_meta
+            )
+            if may_stay_meta and any(parameter.is_meta for parameter in built.parameters()):
+                click.echo(
+                    "This model is large, so it runs on the meta device: shapes only.", err=True
+                )
+        else:
+            built = build_named(spec, arguments)
+    model, args, kwargs = _unpack(built, spec)
+    if weights is not None:
+        load_weights(model, weights)
+    with users_code(f"Preparing {spec}"):
+        if device is not None:
+            model.to(device)
+        model.train(train)
+    if inputs or defaults:
+        args, kwargs = make_inputs(model, inputs, defaults)
+    return LoadedModel(model, args, kwargs)
+
+
+def _unpack(built: Any, spec: str) -> tuple[nn.Module, tuple[Any, ...], dict[str, Any]]:
+    """Accept a model, or a model with its own inputs: `(model, args)` or `(model, args, kwargs)`."""
+    parts = list(built) if type(built) is tuple and 2 <= len(built) <= 3 else [built]
+    model, args, kwargs = parts + [(), {}][len(parts) - 1 :]
+    if not isinstance(model, nn.Module) or not isinstance(kwargs, dict):
+        raise LoupeError(
+            f"{spec} gave a {type(built).__name__}. It must give a torch.nn.Module, or a tuple "
+            "(model, args) or (model, args, kwargs)."
+        )
+    return model, args if type(args) is tuple else (args,), kwargs
+
+
+def _device(name: str | None) -> torch.device | None:
+    if name is None:
+        return None
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).split(". ")[0].splitlines()[0][:200]
+        raise LoupeError(f"Cannot use --device {name}: {reason}. Try cpu or meta.") from None

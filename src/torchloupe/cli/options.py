@@ -1,0 +1,104 @@
+"""The options that say which model to run, and on what."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from torchloupe.analysis.wording import printable
+from torchloupe.cli.typed_values import InputSpec, parse_constructor_arguments, parse_input
+from torchloupe.errors import LoupeError
+from torchloupe.recording import Recording
+from torchloupe.render.caveats import caveat_lines
+from torchloupe.render.terminal import stdout_is_terminal
+from torchloupe.running import DEFAULT_LIMIT, Watch, describe
+
+if TYPE_CHECKING:
+    from torchloupe.cli.models import LoadedModel
+
+MODEL_HELP = """
+\b
+MODEL is one of:
+  package.module:name   a module, its class, or a function that builds it
+  path/to/file.py:name  the same, from a file
+  timm:NAME             a timm architecture
+  hf:REPO_OR_FOLDER     a Hugging Face model, from its config alone
+"""
+MODEL_FAILED = 1
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    model: str
+    inputs: tuple[str, ...]
+    arguments_for_constructor: tuple[str, ...]
+    weights: str | None
+    train: bool
+    device: str | None
+
+    def load(self) -> "LoadedModel":
+        """Build the model and its inputs. What was typed is checked first, since torch is slow."""
+        specs: list[InputSpec] = [parse_input(text) for text in self.inputs]
+        constructor = parse_constructor_arguments(self.arguments_for_constructor)
+        from torchloupe.cli.models import load_model
+
+        return load_model(self.model, constructor, specs, self.weights, self.train, self.device)
+
+    def record(self, *, needs_inputs: bool = True) -> Recording:
+        """Run the model once. If it raises, the recording that comes back has the error."""
+        loaded = self.load()
+        if not loaded.has_inputs:
+            if not needs_inputs:
+                return describe(loaded.model)
+            raise LoupeError(
+                f"{self.model} has no default input. Give a shape, such as --input 1,3,224,224."
+            )
+        recording = Watch(loaded.model, DEFAULT_LIMIT, restore=False)._attempt(
+            loaded.model, loaded.args, loaded.kwargs
+        )
+        if recording.error is not None:
+            recording._trace.notes += loaded.hints_after(recording)
+        return recording
+
+
+def model_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add MODEL and its options to a command, which gets them as its first argument."""
+
+    @click.argument("model")
+    @click.option(
+        "--input",
+        "-i",
+        "inputs",
+        multiple=True,
+        metavar="[NAME=]SHAPE[:DTYPE]",
+        help="An input, such as 1,3,224,224 or mask=1x16:bool. Repeat it for several.",
+    )
+    @click.option(
+        "--arg",
+        "-a",
+        "arguments_for_constructor",
+        multiple=True,
+        metavar="[NAME=]VALUE",
+        help="An argument for the constructor, such as num_classes=10. Repeat it for several.",
+    )
+    @click.option("--weights", metavar="FILE", help="A state dict: safetensors or torch.save.")
+    @click.option("--train", is_flag=True, help="Run in training mode, not in eval mode.")
+    @click.option("--device", help="Where to run: cpu, cuda, or meta for shapes without memory.")
+    @functools.wraps(command)
+    def with_request(**options: Any) -> None:
+        request = ModelRequest(*[options.pop(field.name) for field in fields(ModelRequest)])
+        command(request, **options)
+
+    return with_request
+
+
+def exit_if_failed(recording: Recording, *, error_was_shown: bool) -> None:
+    """End with a non-zero status if the model raised, and say so where scripts look."""
+    if recording.error is None:
+        return
+    if not (error_was_shown and stdout_is_terminal()):
+        for text, _ in caveat_lines(recording._trace):
+            click.echo(printable(text), err=True)
+    raise click.exceptions.Exit(MODEL_FAILED)

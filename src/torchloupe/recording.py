@@ -1,0 +1,117 @@
+"""`Recording`: a trace, and the door to each view of it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal, Unpack
+
+from torchloupe.analysis.filters import Names
+from torchloupe.analysis.layer_tree import LayerTree
+from torchloupe.analysis.wording import plural, printable
+from torchloupe.errors import LoupeError
+from torchloupe.render.log import Log
+from torchloupe.render.summary import Summary, SummaryOptions
+from torchloupe.trace import Op, RunError, Trace
+
+
+class Recording:
+    """One run of a model. It holds no tensor, and stays usable after an exception.
+
+    Get one from `record` or `watch`.
+    """
+
+    def __init__(self, build: Callable[[], Trace] | None = None) -> None:
+        self._build = build
+
+    @cached_property
+    def _trace(self) -> Trace:
+        if self._build is None:
+            raise LoupeError("This recording is still running. Read it after the `with` block.")
+        trace, self._build = self._build(), None
+        return trace
+
+    @cached_property
+    def _tree(self) -> LayerTree:
+        return LayerTree(self._trace)
+
+    @cached_property
+    def ops(self) -> tuple[Op, ...]:
+        """Every op, in the order run."""
+        return tuple(self._trace.ops)
+
+    @property
+    def error(self) -> RunError | None:
+        """What ended the run, or None if nothing was raised."""
+        return self._trace.error
+
+    @property
+    def truncated(self) -> bool:
+        """Whether the run went on past the limit of ops."""
+        return self._trace.truncated
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the recording differs from the run, or the run from a plain one."""
+        return tuple(self._trace.notes)
+
+    def summary(self, **options: Unpack[SummaryOptions]) -> Summary:
+        """Return the layer table.
+
+        Args:
+            max_depth: How deep to list; the root is 0 and None is all. By default, as deep as
+                fits in 150 rows.
+            leaf_module: A class, a class name or a list of them, whose insides are left out.
+            columns: Which columns to show beside each layer's name, in order.
+            fold: Whether identical consecutive blocks share a row. They do by default.
+        """
+        return Summary(self._tree).options(**options)
+
+    def log(
+        self,
+        *,
+        name: Names = None,
+        module: Names = None,
+        phase: Literal["forward", "backward"] | None = None,
+        shape_changes: bool = False,
+        memory: bool = False,
+        arguments: bool = False,
+    ) -> Log:
+        """Return the ops with their shapes, modules and lines. A failed run ends with its error.
+
+        Args:
+            name: Keep these ops. Each name may be a glob, such as `"conv*"`.
+            module: Keep the ops of these modules and of those inside them. Globs work too.
+            phase: Keep only the forward or only the backward ops.
+            shape_changes: Keep only the ops whose result differs in shape from their input.
+            memory: Add the size of each op's inputs and outputs.
+            arguments: Add each op's other arguments.
+        """
+        return Log(
+            self._trace,
+            name=name,
+            module=module,
+            phase=phase,
+            shape_changes=shape_changes,
+            memory=memory,
+            arguments=arguments,
+        )
+
+    def _is_running(self) -> bool:
+        return self._build is None and "_trace" not in vars(self)
+
+    def __str__(self) -> str:
+        return repr(self) if self._is_running() else str(self._overview())
+
+    def _repr_html_(self) -> str | None:
+        return None if self._is_running() else self._overview()._repr_html_()
+
+    def _overview(self) -> Summary | Log:
+        return self.summary() if self._trace.roots else self.log()
+
+    def __repr__(self) -> str:
+        if self._is_running():
+            return "<Recording, still running>"
+        trace = self._trace
+        parts = [plural(len(trace.ops), "op")]
+        parts += ["truncated"] if trace.truncated else []
+        parts += [f"ended by {trace.error.type}"] if trace.error is not None else []
+        return f"<Recording of {printable(trace.title)}: {', '.join(parts)}>"

@@ -1,0 +1,1 @@
+"""Facts in; text, pictures and pages out. Nothing here imports torch."""

@@ -1,0 +1,169 @@
+"""The op log."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from torchloupe.analysis.filters import Names, as_names, is_within, select_ops
+from torchloupe.analysis.wording import (
+    arguments_text,
+    bytes_text,
+    listed,
+    module_text,
+    plural,
+    shape_text,
+    tensor_text,
+)
+from torchloupe.errors import LoupeError
+from torchloupe.render.caveats import caveat_data, caveat_lines
+from torchloupe.render.table import Column, Line, Table, Tone
+from torchloupe.render.view import TableView
+from torchloupe.trace import Op, TensorInfo, Trace
+
+_MAX_TENSORS = 4
+
+
+class Log(TableView):
+    """The ops of a run, with their shapes, modules and lines."""
+
+    def __init__(
+        self,
+        trace: Trace,
+        *,
+        name: Names,
+        module: Names,
+        phase: str | None,
+        shape_changes: bool,
+        memory: bool,
+        arguments: bool,
+    ) -> None:
+        if phase not in (None, "forward", "backward"):
+            raise LoupeError(f"phase is {phase!r}. Give 'forward' or 'backward', or None for both.")
+        modules = as_names(module)
+        for pattern in modules:
+            _check_module(trace, pattern)
+        self._trace, self._memory, self._arguments = trace, memory, arguments
+        self._names = as_names(name)
+        self.ops = tuple(select_ops(trace, self._names, modules, phase, shape_changes))
+
+    def __len__(self) -> int:
+        return len(self.ops)
+
+    def __iter__(self) -> Iterator[Op]:
+        return iter(self.ops)
+
+    def _table(self, most: int | None = None) -> Table:
+        columns = [Column("#", "quiet", is_number=True), Column("Op", "strong")]
+        columns += [Column("Inputs", "shape"), Column("Outputs", "shape")]
+        columns += [Column("Arguments")] if self._arguments else []
+        columns += [Column(t, is_number=True) for t in ("In size", "Out size") if self._memory]
+        columns += [Column("Module"), Column("Line", "quiet")]
+        shows_device = len({v.device for op in self.ops for v in (*op.inputs, *op.outputs)}) > 1
+        ops, half = self.ops, (most or 0) // 2
+        is_cut = most is not None and len(ops) > most
+        lines = [
+            self._line(op, shows_device) for op in (ops[:half] + ops[-half:] if is_cut else ops)
+        ]
+        footer = self._footer()
+        if is_cut:
+            lines.insert(half, Line(["…"] + [""] * (len(columns) - 1)))
+            footer.insert(
+                0, (f"{len(ops) - 2 * half:,} ops are left out; print() shows all.", "quiet")
+            )
+        return Table(f"Ops of {self._trace.title}", columns, lines, footer).without_empty_columns()
+
+    def _line(self, op: Op, shows_device: bool) -> Line:
+        # Weights would crowd out the data, so they show only where they are all there is.
+        data = [value for value in op.operands if value.role not in ("parameter", "buffer")]
+        inputs = op.operands if op.error or not data else data
+        outputs = _tensors_text(op.results, shows_device)
+        if op.error is not None:
+            outputs = f"raised {op.error.partition(':')[0]}"
+        cells = [str(op.index), op.name, _tensors_text(inputs, shows_device), outputs]
+        if self._arguments:
+            cells.append(arguments_text(op))
+        if self._memory:
+            cells += [bytes_text(_size(part)) if part else "" for part in (inputs, op.results)]
+        cells += [module_text(self._trace, op), str(op.source or "")]
+        return Line(cells, "error" if op.error is not None else None)
+
+    def _footer(self) -> list[tuple[str, Tone]]:
+        everything, shown = len(self._trace.ops), len(self.ops)
+        text = (
+            plural(shown, "op")
+            if shown == everything
+            else f"{shown:,} of {plural(everything, 'op')}"
+        )
+        backward = sum(op.phase == "backward" for op in self.ops)
+        if backward:
+            text += f": {shown - backward:,} forward, {backward:,} backward"
+        lines: list[tuple[str, Tone]] = [(text, "strong")]
+        known = {op.name for op in self._trace.ops} if self._names and not shown else ()
+        if close := [
+            match for name in self._names for match in difflib.get_close_matches(name, known)
+        ]:
+            lines.append((f"Ops with similar names: {', '.join(close)}.", "quiet"))
+        return lines + caveat_lines(self._trace)
+
+    def _data(self) -> dict[str, Any]:
+        ops = [
+            _op_data(op) | {"inputs": _tensor_data(op.inputs), "outputs": _tensor_data(op.outputs)}
+            for op in self.ops
+        ]
+        return {"model": self._trace.title, **caveat_data(self._trace), "ops": ops}
+
+    def _flat_rows(self) -> Iterable[Iterable[Any]]:
+        tensors = [
+            f"{side}_{part}"
+            for side in ("input", "output")
+            for part in ("shapes", "dtypes", "bytes")
+        ]
+        yield [*_op_data(Op(0, "", "forward", (), (), None, None)), *tensors, "notes"]
+        for op in self.ops:
+            row = list(_op_data(op).values())
+            for values in (op.operands, op.results):
+                row.append(", ".join(shape_text(value.shape) for value in values))
+                row += [", ".join(value.dtype for value in values), _size(values)]
+            yield [*row, "; ".join(self._trace.notes) if op is self.ops[-1] else ""]
+
+
+def _check_module(trace: Trace, pattern: str) -> None:
+    names = [module.name for module in trace.modules if module.registered]
+    if not any(is_within(name, pattern) for name in names):
+        close = difflib.get_close_matches(pattern, names) or [name for name in names if name][:5]
+        hint = f" Try: {', '.join(close)}." if close else ""
+        raise LoupeError(f"This run has no module named {pattern!r}.{hint}")
+
+
+def _size(values: Sequence[TensorInfo]) -> int:
+    return sum(value.nbytes for value in values)
+
+
+def _tensors_text(values: Sequence[TensorInfo], shows_device: bool) -> str:
+    texts = []
+    for value in values:
+        text = f"{tensor_text(value)} {value.device}" if shows_device else tensor_text(value)
+        if value.name is not None and value.role != "input":
+            own_name = ".".join(value.name.split(".")[-2 if value.role == "gradient" else -1 :])
+            text = f"{own_name} {text}"
+        texts.append(text)
+    return listed(texts, _MAX_TENSORS) if texts else ""
+
+
+def _op_data(op: Op) -> dict[str, Any]:
+    return {
+        "index": op.index,
+        "name": op.name,
+        "phase": op.phase,
+        "module": op.module,
+        "file": op.source and op.source.file,
+        "line": op.source and op.source.line,
+        "arguments": arguments_text(op),
+        "forward": op.forward,
+        "error": op.error,
+    }
+
+
+def _tensor_data(values: Sequence[TensorInfo]) -> list[dict[str, Any]]:
+    keys = ("id", "shape", "dtype", "device", "requires_grad", "nbytes", "name")
+    return [{key: getattr(value, key) for key in keys} for value in values]

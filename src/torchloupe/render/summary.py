@@ -1,0 +1,236 @@
+"""The layer table."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Literal, TypedDict, Unpack
+
+from torchloupe.analysis.layer_rows import Row, RowMaker, counted_in, distinct_shapes
+from torchloupe.analysis.layer_tree import LayerTree
+from torchloupe.analysis.wording import bytes_text, listed, plural, shape_text
+from torchloupe.errors import LoupeError
+from torchloupe.render.caveats import caveat_data, caveat_lines
+from torchloupe.render.table import Column, Line, Table, Tone
+from torchloupe.render.view import TableView
+from torchloupe.trace import Shape
+
+LeafModule = type | str | Sequence[type | str] | None
+# Without a `max_depth`, the table goes as deep as it can in this many rows.
+_AUTO_ROWS = 150
+_MAX_SHAPES = 3
+_MAX_CALL_LINES = 4
+
+
+class SummaryOptions(TypedDict, total=False):
+    max_depth: int | Literal["auto"] | None
+    leaf_module: LeafModule
+    columns: Sequence[str] | None
+    fold: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _Options:
+    max_depth: int | Literal["auto"] | None = "auto"
+    leaf_module: LeafModule = None
+    columns: Sequence[str] | None = None
+    fold: bool = True
+
+
+def _shapes_text(shapes: tuple[Shape, ...]) -> str:
+    return listed([shape_text(shape) for shape in shapes], _MAX_SHAPES) if shapes else ""
+
+
+def _params_text(row: Row) -> str:
+    if row.params:
+        return f"{row.params:,}"
+    return f"({row.shared_params:,})" if row.shared_params else ""
+
+
+_COLUMNS: dict[str, tuple[Column, Callable[[Row], str]]] = {
+    "input": (Column("Input", "shape"), lambda row: _shapes_text(row.input_shapes)),
+    "output": (Column("Output", "shape"), lambda row: _shapes_text(row.output_shapes)),
+    "params": (Column("Parameters", is_number=True), _params_text),
+    "trainable": (
+        Column("Trainable", is_number=True),
+        lambda row: f"{row.trainable_params:,}" if row.params else "",
+    ),
+    "calls": (Column("Calls", is_number=True), lambda row: f"{row.calls:,}" if row.calls else ""),
+}
+COLUMN_NAMES = tuple(_COLUMNS)
+_DEFAULT_COLUMNS = ("input", "output", "params")
+
+
+class Summary(TableView):
+    """The module tree in the order run, with shapes and parameters."""
+
+    def __init__(self, tree: LayerTree, options: _Options | None = None) -> None:
+        self._tree, self._trace = tree, tree.trace
+        self._options = options or _Options()
+        self._parameters = counted_in(tree.roots)
+        self.total_params = sum(parameter.numel for parameter in self._parameters)
+        self.trainable_params = sum(p.numel for p in self._parameters if p.requires_grad)
+
+    def options(self, **options: Unpack[SummaryOptions]) -> "Summary":
+        """Return the same table shown another way. See `Recording.summary` for the keywords."""
+        known = [option.name for option in fields(_Options)]
+        if unknown := [name for name in options if name not in known]:
+            raise LoupeError(f"A summary has no option {unknown[0]!r}. It has: {', '.join(known)}.")
+        changed = replace(self._options, **options)
+        depth = changed.max_depth
+        if depth not in (None, "auto") and not (isinstance(depth, int) and depth >= 0):
+            raise LoupeError(
+                f"max_depth is {depth!r}. Give a whole number from 0, or None for all."
+            )
+        _class_names(changed.leaf_module)
+        _column_names(changed.columns)
+        return Summary(self._tree, changed)
+
+    @cached_property
+    def rows(self) -> tuple[Row, ...]:
+        """The rows that are shown, from top to bottom."""
+        depth = self._options.max_depth
+        if depth == "auto":
+            depth = max((row.depth for row in self._all_rows), default=0)
+            while depth > 1 and sum(row.depth <= depth for row in self._all_rows) > _AUTO_ROWS:
+                # One level less must still show something of the model.
+                if sum(row.depth < depth for row in self._all_rows) < 8:
+                    break
+                depth -= 1
+        return tuple(row for row in self._all_rows if depth is None or row.depth <= depth)
+
+    @cached_property
+    def _all_rows(self) -> list[Row]:
+        return RowMaker(
+            self._tree, _class_names(self._options.leaf_module), self._options.fold
+        ).rows
+
+    def _table(self, most: int | None = None) -> Table:
+        names = _column_names(self._options.columns)
+        columns = [
+            Column("Layer"),
+            *(_COLUMNS[name][0] for name in names),
+            Column("Notes", "notice"),
+        ]
+        lines = []
+        for row, (guide, below) in zip(self.rows, _guides(self.rows), strict=True):
+            cells = [_label(row), *(_COLUMNS[name][1](row) for name in names), "; ".join(row.notes)]
+            lines.append(Line(cells, None, guide, below))
+            lines += [
+                Line(["", *cells, ""], None, below, below) for cells in _later_calls(row, names)
+            ]
+        footer = self._footer()
+        if most is not None and len(lines) > most:
+            footer.insert(
+                0, (f"… and {len(lines) - most:,} more lines; print() shows all.", "quiet")
+            )
+        table = Table(f"Summary of {self._trace.title}", columns, lines[:most], footer)
+        return table.without_empty_columns()
+
+    def _footer(self) -> list[tuple[str, Tone]]:
+        total, trainable = self.total_params, self.trainable_params
+        size = bytes_text(sum(parameter.nbytes for parameter in self._parameters))
+        lazy = sum(parameter.shape is None for parameter in self._parameters)
+        text = f"Parameters: {'at least ' if lazy else ''}{total:,} ({size})"
+        if total:
+            frozen = f"{trainable:,} trainable, {total - trainable:,} frozen"
+            text += ", all trainable" if trainable == total else f", {frozen}"
+        lines: list[tuple[str, Tone]] = [(text, "strong")]
+        if lazy:
+            lines.append((f"No size yet for {plural(lazy, 'lazy parameter')}.", "notice"))
+        if any(row.shared_params and not row.params for row in self.rows):
+            lines.append(("A number in brackets is shared, and counted in another row.", "quiet"))
+        hidden = len(self._all_rows) - len(self.rows)
+        if hidden and self._options.max_depth == "auto":
+            depth = max(row.depth for row in self.rows)
+            text = f"{hidden:,} rows below depth {depth} are hidden. Raise max_depth to see them."
+            lines.append((text, "quiet"))
+        if not self._trace.ran:
+            lines.append(("The model was not run. Give it inputs to see shapes.", "quiet"))
+        return lines + caveat_lines(self._trace)
+
+    def _data(self) -> dict[str, Any]:
+        return {
+            "model": self._trace.title,
+            "total_params": self.total_params,
+            "trainable_params": self.trainable_params,
+            **caveat_data(self._trace),
+            "rows": [_row_data(row) for row in self.rows],
+        }
+
+    def _flat_rows(self) -> Iterable[Iterable[Any]]:
+        header = list(_row_data(Row("", "", "", 0)))
+        yield header
+        for row in self.rows:
+            notes = row.notes + (tuple(self._trace.notes) if row is self.rows[0] else ())
+            data = _row_data(row) | {"notes": "; ".join(notes)}
+            for key in ("input_shapes", "output_shapes"):
+                data[key] = ", ".join(map(shape_text, data[key]))
+            yield data.values()
+
+
+def _row_data(row: Row) -> dict[str, Any]:
+    return {f.name: getattr(row, f.name) for f in fields(row) if not f.name.startswith("_")}
+
+
+def _label(row: Row) -> str:
+    text = (
+        f"{row.label} ({row.class_name})"
+        if row.label not in ("", row.class_name)
+        else row.class_name
+    )
+    return f"{text} ×{row.repeat}" if row.repeat > 1 else text
+
+
+def _later_calls(row: Row, names: Sequence[str]) -> list[list[str]]:
+    """Return a line for each further pair of shapes that a module was called with."""
+    if row.calls < 2 or not {"input", "output"} & set(names):
+        return []
+    later = distinct_shapes(row._layers[0].calls)[1:]
+    texts = [
+        (_shapes_text(inputs), _shapes_text(outputs)) for inputs, outputs in later[:_MAX_CALL_LINES]
+    ]
+    if len(later) > _MAX_CALL_LINES:
+        texts[-1] = (f"… {len(later) - _MAX_CALL_LINES + 1:,} more",) * 2
+    return [[{"input": i, "output": o}.get(name, "") for name in names] for i, o in texts]
+
+
+def _guides(rows: Sequence[Row]) -> list[tuple[str, str]]:
+    """Return the tree lines before each row, and before its further lines."""
+    guides = []
+    continues: list[bool] = []  # by depth: whether a later sibling follows
+    for row in reversed(rows):
+        continues = (continues + [False] * (row.depth + 1))[: row.depth + 1]
+        above = "".join("│  " if more else "   " for more in continues[1:-1])
+        if row.depth:
+            guides.append(
+                (above + "├─ ", above + "│  ") if continues[-1] else (above + "└─ ", above + "   ")
+            )
+        else:
+            guides.append(("", ""))
+        continues[-1] = True
+    return guides[::-1]
+
+
+def _class_names(leaf_module: LeafModule) -> frozenset[str]:
+    items = leaf_module if isinstance(leaf_module, list | tuple | set) else [leaf_module]
+    names = set()
+    for item in items:
+        if isinstance(item, type):
+            names.add(f"{item.__module__}.{item.__qualname__}")
+        elif isinstance(item, str):
+            names.add(item)
+        elif item is not None:
+            raise LoupeError(
+                f"leaf_module has a {type(item).__name__} object. Give a class or its name, "
+                "or a list of those."
+            )
+    return frozenset(names)
+
+
+def _column_names(columns: Sequence[str] | None) -> Sequence[str]:
+    if columns is None:
+        return _DEFAULT_COLUMNS
+    names = [columns] if isinstance(columns, str) else list(columns)
+    if unknown := [name for name in names if name not in _COLUMNS]:
+        raise LoupeError(f"A summary has no column {unknown[0]!r}. It has: {', '.join(_COLUMNS)}.")
+    return names

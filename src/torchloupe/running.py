@@ -1,0 +1,126 @@
+"""The entry points that run a model. They import torch only when they are called."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from types import TracebackType
+from typing import TYPE_CHECKING, Any
+
+from torchloupe.analysis.failure import failure_lines
+from torchloupe.errors import LoupeError
+from torchloupe.recording import Recording
+from torchloupe.render.summary import Summary
+
+if TYPE_CHECKING:
+    from torchloupe.capture.recorder import Recorder
+
+DEFAULT_LIMIT = 1_000_000
+_NOTE_PREFIX = "torchloupe: "
+
+
+class Watch:
+    """What `watch` returns. Each `with` block on it makes a new recording."""
+
+    def __init__(self, model: object, limit: int, *, restore: bool, set_eval: bool = False) -> None:
+        from torchloupe.capture.modules import module_behind
+
+        if isinstance(limit, bool) or not isinstance(limit, int) or limit < 0:
+            raise LoupeError(f"limit is {limit!r}. Give the most ops to record, as a whole number.")
+        self._model = None if model is None else module_behind(model)
+        self._limit, self._restore, self._set_eval = limit, restore, set_eval
+        self._running: list[tuple[Recorder, Recording]] = []
+
+    def __enter__(self) -> Recording:
+        from torchloupe.capture.recorder import Recorder
+
+        recording = Recording()
+        recorder = Recorder(
+            self._model, limit=self._limit, restore=self._restore, set_eval=self._set_eval
+        )
+        self._running.append((recorder, recording))
+        return recording
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        from torchloupe.capture.build import build_trace
+
+        recorder, recording = self._running.pop()
+        is_clean_exit = isinstance(error, SystemExit) and not error.code
+        journal = recorder.finish(None if is_clean_exit or kind is GeneratorExit else error)
+        recording._build = lambda: build_trace(journal)[0]
+        if isinstance(error, Exception):
+            _explain(error, recording)
+
+    def _call(
+        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Recording:
+        with self as recording:
+            self._running[-1][0].call(function, args, kwargs)
+        return recording
+
+    def _attempt(
+        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Recording:
+        """Like `_call`, but an exception stays in the recording."""
+        with suppress(Exception), self as recording:
+            self._running[-1][0].call(function, args, kwargs)
+        return recording
+
+
+def _explain(error: Exception, recording: Recording) -> None:
+    # The user's exception matters more than our note on it, so nothing here may replace it.
+    with suppress(Exception):
+        if not any(note.startswith(_NOTE_PREFIX) for note in getattr(error, "__notes__", ())):
+            error.add_note(_NOTE_PREFIX + "\n".join(failure_lines(recording._trace)))
+
+
+def watch(model: object = None, *, restore: bool = False, limit: int = DEFAULT_LIMIT) -> Watch:
+    """Record your own code, backward included.
+
+        with watch(model) as rec:
+            criterion(model(x), y).backward()
+
+    Results and gradients are those of an unwatched run, except that compiled code runs eagerly
+    and fused transformer layers take their ordinary path. The recording notes both.
+
+    Args:
+        model: The module whose names to use. Without it, the modules that run are named.
+        restore: Afterwards put back the model's parameters, buffers, gradients and flags, its
+            inputs, and the random state.
+        limit: After this many ops the recording stops, and the run goes on.
+    """
+    return Watch(model, limit, restore=restore)
+
+
+def record(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Recording:
+    """Call a module or any function once, in the mode that it is in, and leave no trace.
+
+    Every argument goes to the model. If it raises, that exception comes out, with a note.
+    """
+    return Watch(_required(model), DEFAULT_LIMIT, restore=True)._call(model, args, kwargs)
+
+
+def summary(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Summary:
+    """Return the layer table, from one call in eval mode that leaves no trace.
+
+    Every argument goes to the model. With none, the module tree is listed without a run.
+    Use `.options(...)` on the result to change the depth or the columns.
+    """
+    watcher = Watch(_required(model), DEFAULT_LIMIT, restore=True, set_eval=True)
+    if args or kwargs or watcher._model is not model:
+        return watcher._call(model, args, kwargs).summary()
+    return describe(model).summary()
+
+
+def describe(model: object) -> Recording:
+    """Return a recording that holds only a module's tree."""
+    with Watch(model, 0, restore=False) as recording:
+        pass
+    recording._trace.ran = False
+    return recording
+
+
+def _required(model: object) -> object:
+    if model is None:
+        raise LoupeError("The model is None. Give a torch.nn.Module or a function.")
+    return model

@@ -1,0 +1,29 @@
+"""The plain data of a recorded run. Nothing here imports torch."""
+
+from torchloupe.trace.arguments import Argument, Operand, Slice, Symbol
+from torchloupe.trace.autograd import AutogradNode, Backward, SavedTensor
+from torchloupe.trace.modules import ModuleCall, ModuleInfo, ParameterInfo
+from torchloupe.trace.ops import Op, Phase, Role, Shape, Source, Storage, TensorInfo
+from torchloupe.trace.run import RunError, Trace
+
+__all__ = [
+    "Argument",
+    "AutogradNode",
+    "Backward",
+    "ModuleCall",
+    "ModuleInfo",
+    "Op",
+    "Operand",
+    "ParameterInfo",
+    "Phase",
+    "Role",
+    "RunError",
+    "SavedTensor",
+    "Shape",
+    "Slice",
+    "Source",
+    "Storage",
+    "Symbol",
+    "TensorInfo",
+    "Trace",
+]

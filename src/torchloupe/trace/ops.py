@@ -1,0 +1,118 @@
+"""Ops, the tensors that flow between them, and the lines that they ran on."""
+
+from dataclasses import dataclass, field
+from pathlib import PureWindowsPath
+from typing import Literal, TypeAlias
+
+from torchloupe.trace.arguments import Argument
+
+# None stands for an axis with no single size: the ragged axis of a nested tensor.
+Shape: TypeAlias = tuple[int | None, ...]
+Phase: TypeAlias = Literal["forward", "backward"]
+# "constant" is a tensor that no recorded op made and that is none of the others.
+Role: TypeAlias = Literal["parameter", "buffer", "input", "constant", "gradient", "activation"]
+OpKind: TypeAlias = Literal[
+    "function",  # a torch function or method
+    "node",  # a node of the autograd graph, run by the engine
+    "custom",  # the boundary of an autograd.Function, after the ops of its forward
+    "alias",  # an unseen step that only rewraps memory, such as vmap's wrappers
+    "opaque",  # unseen work with known inputs, such as a TorchScript module
+    "guessed",  # unseen work whose inputs are inferred, such as a trip through NumPy
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A line of the user's code: the innermost frame outside torch and torchloupe."""
+
+    file: str
+    line: int
+    function: str = field(default="", compare=False)
+
+    def __str__(self) -> str:
+        # The Windows flavour splits at both kinds of slash, wherever the run was recorded.
+        return f"{PureWindowsPath(self.file).name}:{self.line}"
+
+
+@dataclass(slots=True)
+class TensorInfo:
+    """One value of a tensor. An edge is a shared `id`; an in-place write makes a new one."""
+
+    id: int
+    shape: Shape
+    dtype: str
+    device: str
+    requires_grad: bool
+    nbytes: int
+    name: str | None = None
+    role: Role = "activation"
+    layout: str = "strided"
+    producer: int | None = None  # index of the op that made this value
+    storage: int | None = None  # index into `Trace.storages`; views and in-place results share it
+    specified: int | None = None  # elements that a sparse or nested tensor really holds
+
+    def __hash__(self) -> int:
+        return self.id
+
+    def __repr__(self) -> str:
+        name = "" if self.name is None else f", name={self.name!r}"
+        return f"TensorInfo(id={self.id}, {self.shape}, {self.dtype}, {self.device}{name})"
+
+
+@dataclass(slots=True)
+class Storage:
+    """A block of memory, alive from op `born` until just before op `freed`."""
+
+    nbytes: int
+    device: str
+    born: int | None  # None: there before the run, or made where we cannot see
+    freed: int | None = None  # None: still alive at the end
+
+
+@dataclass(slots=True)
+class Op:
+    """One call of a torch function, or one backward node.
+
+    A write through a view also changes the tensors that overlap it. Those that are read later
+    are listed at the end of `inputs` (old value) and `outputs` (new value).
+    """
+
+    index: int
+    name: str
+    phase: Phase
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    module: str | None
+    source: Source | None
+    args: tuple[Argument, ...] = ()
+    keywords: tuple[tuple[str, Argument], ...] = ()
+    kind: OpKind = "function"
+    call: int | None = None  # index of the innermost `ModuleCall`
+    forward: int | None = None  # in backward: index of the op whose node is running
+    node: int | None = None  # for a node: its index in `Trace.nodes`
+    in_place: bool = False
+    side_effects: int = 0  # how many trailing inputs and outputs are such overlapping tensors
+    error: str | None = None  # what it raised, even if the program caught that
+
+    @property
+    def kwargs(self) -> dict[str, Argument]:
+        """The keyword arguments."""
+        return dict(self.keywords)
+
+    @property
+    def operands(self) -> tuple[TensorInfo, ...]:
+        """The tensors that were passed in."""
+        return self.inputs[: len(self.inputs) - self.side_effects]
+
+    @property
+    def results(self) -> tuple[TensorInfo, ...]:
+        """The tensors that were returned or directly written."""
+        return self.outputs[: len(self.outputs) - self.side_effects]
+
+    def __hash__(self) -> int:
+        return self.index
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(str(tensor.shape) for tensor in self.operands)
+        outputs = ", ".join(str(tensor.shape) for tensor in self.results) or "nothing"
+        return f"<Op {self.index} {self.name}: {inputs} -> {outputs} in {self.module!r}>"

@@ -1,0 +1,39 @@
+"""A whole recorded run."""
+
+from dataclasses import dataclass, field
+
+from torchloupe.trace.autograd import AutogradNode, Backward
+from torchloupe.trace.modules import ModuleCall, ModuleInfo
+from torchloupe.trace.ops import Op, Source, Storage
+
+
+@dataclass(slots=True)
+class RunError:
+    """The exception that ended a run. The object is not kept: its traceback holds tensors."""
+
+    type: str
+    message: str
+    source: Source | None
+    op: int | None  # index of the op that raised; None if plain Python did
+    call: int | None  # index of the innermost module call that it came from
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+@dataclass(slots=True)
+class Trace:
+    """Everything that is known about a run. Each list is ordered by its items' `index`."""
+
+    title: str
+    ops: list[Op] = field(default_factory=list)
+    modules: list[ModuleInfo] = field(default_factory=list)
+    roots: list[int] = field(default_factory=list)  # the model, or each outermost module met
+    calls: list[ModuleCall] = field(default_factory=list)
+    storages: list[Storage] = field(default_factory=list)
+    nodes: list[AutogradNode] = field(default_factory=list)
+    backwards: list[Backward] = field(default_factory=list)
+    ran: bool = True  # False when there is only the module tree
+    error: RunError | None = None
+    truncated: bool = False
+    notes: list[str] = field(default_factory=list)  # what every view must tell its reader

@@ -10,28 +10,32 @@ from torch import Tensor
 
 from torchloupe.capture.journal import Frozen, Handle
 from torchloupe.capture.structures import ATOMS
-from torchloupe.trace import Slice, Symbol
+from torchloupe.trace import Symbol
 
 # A longer list of plain values is data, not a setting, and only its length is kept.
 MAX_PLAIN_ITEMS = 64
-_NAMED_BY_TEXT = (torch.dtype, torch.device, torch.layout, torch.memory_format, complex, enum.Enum)
-_ELLIPSIS = Symbol("...")
+# These can be kept as they are, and are given their public form when the trace is built.
+IMMUTABLE = ATOMS | {torch.dtype, torch.device, torch.layout, torch.memory_format, type(...)}
+_NAMED_BY_TEXT = (complex, enum.Enum)
 
 
 def freeze(value: Any, handle_of: Callable[[Tensor], Handle]) -> Frozen:
     kind = type(value)
-    if kind in ATOMS:
+    if kind in IMMUTABLE:
         return value
+    if kind is slice:
+        start, stop, step = value.start, value.stop, value.step
+        if type(start) in ATOMS and type(stop) in ATOMS and type(step) in ATOMS:
+            return value
+        return slice(*freeze((start, stop, step), handle_of))
     if isinstance(value, Tensor):
         return handle_of(value)
     if isinstance(value, tuple | list):
         if len(value) > MAX_PLAIN_ITEMS and not any(isinstance(item, Tensor) for item in value):
             return Symbol(f"<{len(value)} items>")
-        return tuple([item if type(item) in ATOMS else freeze(item, handle_of) for item in value])
-    if kind is slice:
-        return Slice(*freeze((value.start, value.stop, value.step), handle_of))
-    if value is Ellipsis:
-        return _ELLIPSIS
+        return tuple(
+            [item if type(item) in IMMUTABLE else freeze(item, handle_of) for item in value]
+        )
     if isinstance(value, _NAMED_BY_TEXT):
         return Symbol(str(value))
     if isinstance(value, np.ndarray):
@@ -49,7 +53,7 @@ def freeze(value: Any, handle_of: Callable[[Tensor], Handle]) -> Frozen:
 def handles_in(frozen: Frozen) -> list[Handle]:
     if type(frozen) is Handle:
         return [frozen]
-    if type(frozen) is Slice:
+    if type(frozen) is slice:
         frozen = (frozen.start, frozen.stop, frozen.step)
     if isinstance(frozen, tuple | list):
         return [handle for item in frozen for handle in handles_in(item)]

@@ -47,6 +47,7 @@ class BackwardPass:
         with internals.no_function_modes():
             edges = [item.node for item in differentiated if isinstance(item, GradientEdge)]
             state.graph.explore(edges, self._attach)
+        state.hooks.turn_on()
         journal.events.append(call)
         threads = set(state.threads)
         self._passes.append(self)

@@ -1,15 +1,17 @@
-"""Replaying a finished journal into a trace. This runs when a view first asks, never in the model."""
+"""Replaying a finished journal into a trace. This runs when a view first asks."""
 
 import gc
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from torchloupe.capture import journal as events
+from torchloupe.capture.arguments import handles_in
 from torchloupe.capture.build_backward import BackwardBuilder
 from torchloupe.capture.caveats import caveats_of
 from torchloupe.capture.draft import Draft
-from torchloupe.capture.journal import Call, Guess, Handle, Journal, Memory, OpEvent
+from torchloupe.capture.journal import Call, Guess, Handle, Journal, Memory, OpEvent, Write
 from torchloupe.capture.structures import argument_name
 from torchloupe.capture.tensors import identity_of
 from torchloupe.trace import ModuleCall, Op, RunError, TensorInfo, Trace
@@ -51,6 +53,7 @@ class _Builder:
             OpEvent: self._op,
             Call: self._call,
             Memory: lambda memory: self._values.free(memory, len(trace.ops)),
+            weakref.ref: lambda reference: self._values.free_alone(reference, len(trace.ops)),
             events.NodeEntry: backward.add_node,
             events.NodeOutput: backward.mark_output,
             events.NodeRun: backward.run_node,
@@ -71,13 +74,35 @@ class _Builder:
         trace.notes = caveats_of(trace, journal)
         return trace, self._values.measurements
 
-    def _quick_op(self, event: events.QuickOp) -> None:
-        name, args, output, code, offset, first_node, stop_node = event
-        self._op(
-            OpEvent(name, code and (code, offset), args, None, [output], first_node, stop_node)
+    def _quick_op(self, quick: events.QuickOp) -> None:
+        function, args, kwargs, output, code, offset, first_node, stop_node, leaf = quick
+        site = code and (code, offset)
+        event = OpEvent(
+            function.name, site, args, kwargs, [output], first_node, stop_node, leaf=leaf
         )
+        if hasattr(output, "state") or any(value is output for value in args):
+            # The op returned a tensor that it was given, and nothing new was read from it.
+            event.outputs = [self._values.same_again(output, stop_node > first_node)]
+            if function.written or (
+                kwargs and kwargs.get("inplace") and kwargs.get("training", True)
+            ):
+                event.in_place, event.writes = True, [Write(output, None)]
+        self._op(event)
 
     def _op(self, event: OpEvent) -> None:
+        if event.leaf is None:
+            self._add_op(event)
+            return
+        call = Call()
+        call.entry, call.extra = event.leaf, None
+        call.code, call.offset = event.site or (None, 0)
+        call.inputs = handles_in(event.args[:1])
+        call.outputs = None if event.error else event.outputs
+        self._start_call(call)
+        self._add_op(event)
+        self._end_call(self._open[-1])
+
+    def _add_op(self, event: OpEvent) -> None:
         draft, values = self._draft, self._values
         draft.site = event.site
         inputs: list[TensorInfo] = []
@@ -90,18 +115,14 @@ class _Builder:
         if unlisted:
             inputs += unlisted
             kind = "guessed"
-        memories = [self._memory_now(write.target) for write in event.writes or ()]
+        written = [values.locate_write(write) for write in event.writes or ()]
         op = draft.add_op(event.name, tuple(inputs), event, kind)
         op.args, op.keywords, op.in_place = args, keywords, event.in_place
-        for write, memory in zip(event.writes or (), memories, strict=True):
-            values.note_write(op, write, memory)
+        for storage, region in written:
+            values.note_write(op, storage, region)
         op.outputs = tuple([self._produce(handle, op) for handle in event.outputs])
-        self._backward.claim_nodes(op, event.first_node, event.stop_node)
-
-    def _memory_now(self, handle: Handle) -> Memory | None:
-        self._values.read(handle)
-        memory: Memory | None = identity_of(handle).state.facts.memory
-        return memory
+        if event.stop_node > event.first_node:
+            self._backward.claim_nodes(op, event.first_node, event.stop_node)
 
     def _produce(self, handle: Handle, op: Op) -> TensorInfo:
         identity = identity_of(handle)
@@ -177,7 +198,7 @@ class _Builder:
         )
         self._draft.close_call()
         self._open.pop()
-        if call.direct:
+        if event.extra is not None and event.extra.inferred:
             self._infer_ports(call)
         if self._journal.failure is not None and self._journal.failure.call is event:
             self._failed_call = call.index

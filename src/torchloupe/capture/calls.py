@@ -12,10 +12,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules import module as global_hooks
 
 from torchloupe.capture import frames, internals
 from torchloupe.capture.journal import Call, CallDetails, Handle, ModuleEntry, OpEvent
+from torchloupe.capture.leaf_loops import STREAK
 from torchloupe.capture.modules import signature_of
 from torchloupe.capture.state import State
 from torchloupe.capture.structures import Named, find_tensors, name_arguments
@@ -37,12 +37,13 @@ class CallTracker:
         self._live = state.tensors.live
         self._locate = state.locator.locate
         self._scopes = state.locator.scopes
+        self._streak = 0  # calls of one-op layers since any other
+        # An eval flag must be set before its module runs, which only a hook can do.
+        self._may_unhook = state.snapshot is None or not state.snapshot.sets_eval
 
     def install(self, cleanup: ExitStack) -> None:
-        cleanup.enter_context(global_hooks.register_module_forward_pre_hook(self._before))
-        cleanup.enter_context(
-            global_hooks.register_module_forward_hook(self._after, always_call=True)
-        )
+        cleanup.callback(self._state.hooks.remove)
+        self._state.hooks.install(self._before, self._after)
 
     def call_function(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -50,7 +51,7 @@ class CallTracker:
         """Call what is not a module, as the outermost call of the recording."""
         call = Call()
         call.entry, call.outputs = self._journal.model, None
-        call.code, call.offset = self._locate(_getframe())
+        call.code, call.offset, _ = self._locate(_getframe())
         call.extra = CallDetails(first_node=internals.next_sequence_number())
         if call.entry is not None:
             call.entry.was_called = True
@@ -82,7 +83,7 @@ class CallTracker:
         entry.was_called = True
         call = Call()
         call.entry, call.outputs, call.extra = entry, None, None
-        call.code, call.offset = self._locate(_getframe(_FRAMES_TO_CALLER))
+        call.code, call.offset, _ = self._locate(_getframe(_FRAMES_TO_CALLER))
         handle = self._live.get(id(args[0])) if len(args) == entry.arity == 1 else None
         if handle is not None and handle.ref() is args[0]:
             call.inputs = [handle]
@@ -95,12 +96,12 @@ class CallTracker:
             self._take_inputs(call, name_arguments(entry.argument_names, args, kwargs))
         if entry.scripted:
             _extra(call).first_node = internals.next_sequence_number()
-        elif internals.has_forward_hooks(module):
+        elif internals.has_forward_hooks(module) and self._has_own_hooks(module):
             self._wait_for_own_hooks(module, call)
         self._append(call)
         self._open.append(call)
 
-    def _after(self, module: nn.Module, args: tuple[Any, ...], output: Any) -> None:
+    def _after(self, module: nn.Module, args: tuple[Any, ...], output: Any, depth: int = 1) -> None:
         if get_ident() not in self._threads:
             return
         call = self._open[-1] if self._open else None
@@ -116,14 +117,22 @@ class CallTracker:
                 self._append(call)
                 if not self._open and _is_grad_enabled():
                     self._state.graph.explore_behind([output])
+                self._streak = self._streak + 1 if call.entry.is_leaf else 0  # type: ignore[union-attr]
+                if self._streak == STREAK and self._may_unhook:
+                    self._state.hooks.turn_off(self._journal.modules)
                 return
+        self._streak = 0
         assert call.entry is not None
         script = "torchscript" if call.entry.scripted else None
         # After an exception, torch calls this hook from another frame.
-        if _getframe(1).f_code is not internals.HOOKED_CALL_CODE:
+        if _getframe(depth).f_code is not internals.HOOKED_CALL_CODE:
             self._abandon(call, script)
         elif call.extra is None or call.extra.last_hook is None:
             self._finish(call, output, None if script else module.forward, script)
+
+    def _has_own_hooks(self, module: nn.Module) -> bool:
+        self._state.hooks.tidy()
+        return internals.has_forward_hooks(module)
 
     def _wait_for_own_hooks(self, module: nn.Module, call: Call) -> None:
         """End the call after the module's own hooks, which may replace its output."""

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from torchloupe.capture.journal import Frozen, Handle, Journal, ModuleEntry, NodeRun, OpEvent, Site
 from torchloupe.capture.naming import ModuleNames
+from torchloupe.capture.structures import ATOMS
 from torchloupe.capture.values import Values
 from torchloupe.trace import (
     Argument,
@@ -15,6 +16,7 @@ from torchloupe.trace import (
     Phase,
     Slice,
     Source,
+    Symbol,
     TensorInfo,
     Trace,
 )
@@ -130,10 +132,12 @@ class Draft:
             return self._operands[len(inputs) - 1]
         if kind is tuple:
             return tuple([self._argument(item, inputs) for item in value])
-        if kind is Slice:
+        if kind is slice:
             return Slice(
                 *[self._argument(v, inputs) for v in (value.start, value.stop, value.step)]
             )
+        if kind not in ATOMS and kind is not Symbol:
+            return Symbol("..." if value is Ellipsis else str(value))
         plain: Argument = value
         return plain
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from torchloupe.capture import internals
+from torchloupe.capture.leaf_loops import ONE_OP_CODES
 
 # A code object's role is a sum of these.
 KNOWN = 1
@@ -20,6 +21,7 @@ STOP = 4  # no frame above it matters
 FORWARD = 8  # may be a module's forward
 CUSTOM_FORWARD = 16  # the forward of an autograd.Function
 COMPILED = 32
+LEAF = 64  # the forward of a layer that is exactly one op
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -38,6 +40,7 @@ def role_of(code: CodeType) -> int:
     if code.co_name == "forward":
         is_method = code.co_varnames[:1] == ("self",)
         role |= CUSTOM_FORWARD if not is_method and custom_function_of(code) else FORWARD
+        role |= LEAF if id(code) in ONE_OP_CODES else 0
     elif code.co_name == internals.COMPILED_CALL_NAME and not role & USER:
         role |= COMPILED
     return role

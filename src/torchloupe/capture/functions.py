@@ -1,6 +1,6 @@
 """What each torch function is: its name, whether it is an op at all, and what it writes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import torch
@@ -12,6 +12,9 @@ from torchloupe.capture.arguments import tensors_in
 Position = tuple[int, str]  # an argument's place, and its name if it comes as a keyword
 Kind = Literal["op", "query", "read", "backward", "before swap"]
 
+# How the hot path treats a function. These are compared by identity.
+QUERY, FRESH, PLAIN, IN_PLACE, GENERAL = "query", "fresh", "plain", "in place", "general"
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -21,6 +24,9 @@ def _words(text: str) -> frozenset[str]:
 _QUERIES = _words("""size dim ndimension numel nelement stride len is_contiguous element_size
     is_floating_point is_complex data_ptr untyped_storage storage_offset get_device repr format
     hash _set_grad_enabled device register_hook retain_grad reduce_ex setstate""")
+# Common ops that never return a view or their input. Any other is merely a little slower.
+_ALWAYS_NEW_MEMORY = _words("""linear matmul addmm bmm mm conv1d conv2d conv3d add sub mul div neg
+    pow rsqrt exp tanh sigmoid relu gelu silu softmax layer_norm batch_norm mean cat stack""")
 _GETTERS_THAT_ARE_OPS = _words("T mT H mH data real imag")
 _SETTERS_THAT_ARE_OPS = {"data": "set_data", "requires_grad": "requires_grad_"}
 # Ops that hand a tensor's values to Python.
@@ -76,9 +82,21 @@ class Function:
     update: _StateUpdate | None = None
     always_recorded: bool = False  # even when it returns no tensor
 
-    @property
-    def is_plain(self) -> bool:
-        return self.kind == "op" and not (self.written or self.update or self.always_recorded)
+    route: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "route", self._route())
+
+    def _route(self) -> str:
+        if self.kind == "query":
+            return QUERY
+        if self.kind != "op" or self.always_recorded:
+            return GENERAL
+        if self.written:
+            is_usual = self.changes_memory and self.written == ((0, "input"),)
+            is_of_one = self.name != "setitem" and not self.name.startswith("_")
+            return IN_PLACE if is_usual and is_of_one else GENERAL
+        return FRESH if self.name in _ALWAYS_NEW_MEMORY else PLAIN
 
     @property
     def changes_memory(self) -> bool:

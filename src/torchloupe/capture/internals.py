@@ -1,8 +1,8 @@
 """Every private torch API that torchloupe uses, so that a new torch is checked in one place."""
 
 import sys
-from collections.abc import Callable, Iterator, MutableMapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -11,6 +11,8 @@ from torch.autograd.graph import Node
 from torch.utils import _python_dispatch
 
 _C: Any = torch._C
+
+Members = dict[str, Any]
 
 # --- Modes ---
 
@@ -27,12 +29,14 @@ def remove_function_mode(mode: object) -> None:
             push_function_mode(other)
 
 
-@contextmanager
-def unobserved() -> Iterator[None]:
+def unobserved() -> AbstractContextManager[None]:
     """Run tensor work of our own where no mode, the user's included, can see it."""
-    with no_function_modes(), ExitStack() as stack:
-        if _C._len_torch_dispatch_stack():
-            stack.enter_context(_python_dispatch._disable_current_modes())
+    return _without_any_mode() if _C._len_torch_dispatch_stack() else no_function_modes()
+
+
+@contextmanager
+def _without_any_mode() -> Iterator[None]:
+    with no_function_modes(), _python_dispatch._disable_current_modes():
         yield
 
 
@@ -44,6 +48,8 @@ HOOKED_CALL_CODE = next(
     for constant in nn.Module._call_impl.__code__.co_consts
     if getattr(constant, "co_name", None) == "inner"
 )
+# The frame that runs only its forward, when there are no hooks.
+PLAIN_CALL_CODE = nn.Module._call_impl.__code__
 # From a pre-hook up to the module's caller: inner, _call_impl, _wrapped_call_impl.
 FRAMES_TO_CALLER = 4
 # The frame through which every compiled function is entered.
@@ -55,16 +61,35 @@ ENGINE_CODE = torch.autograd.graph._engine_run_backward.__code__
 COMPILER_MODULE = "torch._dynamo"
 
 
-def own_children(module: nn.Module) -> MutableMapping[str, Any]:
-    return module._modules
+def own_members(module: nn.Module) -> tuple[Members, Members, Members]:
+    """Return the mappings that hold a module's own children, parameters and buffers."""
+    members = module._modules, module._parameters, module._buffers
+    if type(members[1]) is dict:
+        return members
+    return _ScriptMembers(members[0]), _ScriptMembers(members[1]), _ScriptMembers(members[2])
 
 
-def own_parameters(module: nn.Module) -> MutableMapping[str, Any]:
-    return module._parameters
+class _ScriptMembers(dict[str, Any]):
+    """A real dict in place of TorchScript's look-alike, which also passes assignments on."""
+
+    def __init__(self, members: Any) -> None:
+        super().__init__(members.items())
+        self._members = members
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._members[name] = value
+
+    def __delitem__(self, name: str) -> None:
+        del self._members[name]
 
 
-def own_buffers(module: nn.Module) -> MutableMapping[str, Any]:
-    return module._buffers
+def own_children(module: nn.Module) -> Members:
+    return own_members(module)[0]
+
+
+def has_any_hooks(module: nn.Module) -> bool:
+    forward = module._forward_hooks or module._forward_pre_hooks
+    return bool(forward or module._backward_hooks or module._backward_pre_hooks)
 
 
 def has_forward_hooks(module: nn.Module) -> bool:
@@ -101,7 +126,10 @@ unwrap_transform: Callable[[Tensor], Tensor] = _C._functorch.get_unwrapped
 
 def version_of(tensor: Tensor) -> int | None:
     """Return the count of in-place writes, which inference tensors do not keep."""
-    return None if tensor.is_inference() else tensor._version
+    try:
+        return tensor._version
+    except RuntimeError:
+        return None
 
 
 def set_version(tensor: Tensor, version: int) -> None:

@@ -13,7 +13,7 @@ from torchloupe.trace.ops import OpKind
 
 # A code object and a bytecode offset. Turning that into a line number is slow, so it waits.
 Site: TypeAlias = tuple[CodeType, int]
-# A view's first byte, sizes, strides in bytes and item size.
+# A view's offset, sizes and strides, in items, and the size of an item.
 Region: TypeAlias = tuple[int, tuple[int, ...], tuple[int, ...], int]
 # Arguments with handles in place of tensors.
 Frozen: TypeAlias = Any
@@ -45,8 +45,8 @@ class Handle:
     dtype: Any
     device: Any
     requires_grad: bool
-    memory: Memory | None
-    details: "Details | None"  # None for a dense tensor that fills its storage
+    memory: Memory | None  # None too while nothing else can share it; then `ref` tells its end
+    details: "Details | None"  # None for a plain dense tensor that fills its storage
     state: Any  # set while building
 
 
@@ -68,7 +68,7 @@ class Write:
     """Memory that an op changed."""
 
     target: Handle
-    region: Region | None
+    region: Region | None  # None for all that the target covers
 
 
 @dataclass(slots=True)
@@ -86,6 +86,7 @@ class OpEvent:
     in_place: bool = False
     writes: list[Write] | None = None
     error: str | None = None
+    leaf: "ModuleEntry | None" = None  # the one-op layer that it is, if no hook reported that
     guess: "Guess | None" = None
     carried: list[Handle] | None = None  # inputs that are not among its arguments
 
@@ -98,8 +99,10 @@ class Guess:
     only_without_grad: bool  # autograd has already told us the others
 
 
-# Name, arguments, output, code, offset, first node, stop node.
-QuickOp: TypeAlias = tuple[str, list[Frozen], Handle, CodeType | None, int, int, int]
+# Function, arguments, keywords, output, code, offset, first node, stop node, leaf.
+QuickOp: TypeAlias = tuple[
+    Any, list[Frozen], dict[str, Frozen] | None, Handle, CodeType | None, int, int, int, Any
+]
 
 
 class ModuleEntry:
@@ -110,6 +113,8 @@ class ModuleEntry:
         "arity",
         "buffers",
         "children",
+        "fingerprint",
+        "is_leaf",
         "label",
         "parameters",
         "ref",
@@ -129,6 +134,8 @@ class ModuleEntry:
     buffers: list[tuple[str, Handle]]
     argument_names: tuple[str, ...]
     arity: int  # with this many positional arguments there can be no keywords; else -1
+    fingerprint: list[int]  # changes when it gains, loses or swaps a member
+    is_leaf: bool  # a layer that is exactly one op
     training: bool
     scripted: bool
     settings: str
@@ -153,6 +160,7 @@ class CallDetails:
 
     input_names: list[str] | None = None
     output_names: list[str] | None = None
+    inferred: bool = False  # no hook gave its inputs and outputs
     direct: bool = False
     first_node: int = 0
     last_hook: Any = None  # while running: our hook that follows the module's own
@@ -225,12 +233,13 @@ class Journal:
     modules: list[ModuleEntry] = field(default_factory=list)
     model: ModuleEntry | None = None
     function_name: str | None = None
-    # Parameters and buffers as they are at the end; None for one that is still lazy.
+    # Parameters and buffers that have changed by the end; None for one that is still lazy.
     final_state: dict[Handle, Handle | None] = field(default_factory=dict)
     thread: int = 0
     first_node: int = 0
     op_count: int = 0
     limit: int = 0
+    quick_limit: int = 0  # the same, or 0 when no op may take the hot path
     truncated: bool = False
     compiled: bool = False
     failure: Failure | None = None

@@ -11,9 +11,13 @@ import torch
 from torch import nn
 
 from torchloupe.capture import internals
-from torchloupe.capture.journal import Handle, Journal, ModuleEntry
-from torchloupe.capture.tensors import TensorTable
+from torchloupe.capture.journal import Journal, ModuleEntry
+from torchloupe.capture.leaf_loops import ONE_OP_LAYERS
+from torchloupe.capture.tensors import PLAIN_TYPES, TensorTable
 from torchloupe.errors import LoupeError
+
+# Class names, title, whether scripted, whether one op, and the signature of `forward`.
+_ClassFacts = tuple[tuple[str, ...], str, bool, bool, tuple[tuple[str, ...], int]]
 
 
 class ModuleTable:
@@ -26,7 +30,7 @@ class ModuleTable:
         self._journal = journal
         self._tensors = tensors
         self._on_meet = on_meet
-        self._class_names: dict[type, tuple[str, ...]] = {}
+        self._classes: dict[type, _ClassFacts] = {}
 
     def find(self, module: nn.Module) -> ModuleEntry | None:
         entry = self.live.get(id(module))
@@ -46,63 +50,59 @@ class ModuleTable:
         return entry
 
     def close(self) -> None:
-        """Describe everything once more: lazy modules change, and modules gain children."""
-        alive = [
-            (entry, module) for entry in self.live.values() if (module := entry.ref()) is not None
-        ]
-        self._describe(list(alive))
-        for entry, module in alive:
-            if not entry.was_called and not entry.children:
-                entry.settings = _settings(module)
+        """Look at everything once more: lazy modules change, and modules gain children."""
+        final = self._journal.final_state
+        for entry in list(self.live.values()):
+            module = entry.ref()
+            if module is not None and _fingerprint(module) != entry.fingerprint:
+                self._describe([(entry, module)])
         for entry in self._journal.modules:
-            entry.ref = None
-            for _, handle in (*entry.parameters, *entry.buffers):
-                self._journal.final_state[handle] = self._final_state(handle)
+            module, entry.ref = entry.ref(), None
+            if module is not None and not entry.was_called and not entry.children:
+                entry.settings = _settings(module)
+            for _, handle in entry.parameters + entry.buffers:
+                tensor = handle.ref()
+                if tensor is None:
+                    continue
+                if type(tensor) not in PLAIN_TYPES and nn.parameter.is_lazy(tensor):
+                    final[handle] = None
+                elif (
+                    handle.details is not None
+                    or tensor.shape != handle.shape
+                    or tensor.dtype is not handle.dtype
+                    or tensor.requires_grad is not handle.requires_grad
+                ):
+                    final[handle] = self._tensors.describe(tensor, follow_memory=False)
         self.live.clear()
-        self._class_names.clear()
-
-    def _final_state(self, handle: Handle) -> Handle | None:
-        tensor = handle.ref()
-        if tensor is None:
-            return handle
-        if nn.parameter.is_lazy(tensor):
-            return None
-        unchanged = (
-            type(handle.shape) is torch.Size
-            and tensor.shape == handle.shape
-            and tensor.dtype is handle.dtype
-            and tensor.requires_grad is handle.requires_grad
-        )
-        return handle if unchanged else self._tensors.describe(tensor, follow_memory=False)
+        self._classes.clear()
 
     def _new_entry(self, module: nn.Module) -> ModuleEntry:
-        entry = ModuleEntry()
+        entry = self.live[id(module)] = ModuleEntry()
         entry.ref = weakref.ref(module)
         entry.label = None
-        entry.scripted = isinstance(module, torch.jit.ScriptModule)
-        entry.training = bool(getattr(module, "training", False))
-        entry.argument_names, entry.arity = _forward_signature(module)
+        entry.training = getattr(module, "training", False)
         entry.settings = ""
         entry.was_called = False
-        self.live[id(module)] = entry
         self._journal.modules.append(entry)
-        self._journal.compiled |= internals.is_compiled(module)
+        if internals.is_compiled(module):
+            self._journal.compiled = True
         return entry
 
     def _describe(self, pending: list[tuple[ModuleEntry, nn.Module]]) -> None:
+        handle_of = self._tensors.find_or_add
         while pending:
             entry, module = pending.pop()
-            kind = type(module)
-            names = self._class_names.get(kind)
-            if names is None:
-                names = self._class_names[kind] = class_names(kind)
-            entry.type = names
-            entry.title = getattr(module, "original_name", "") if entry.scripted else ""
-            entry.title = entry.title or kind.__name__
-            entry.parameters = self._handles(internals.own_parameters(module))
-            entry.buffers = self._handles(internals.own_buffers(module))
+            facts = self._classes.get(type(module))
+            if facts is None or "forward" in vars(module):
+                facts = self._class_facts(module)
+            entry.type, entry.title, entry.scripted, entry.is_leaf, signature = facts
+            entry.argument_names, entry.arity = signature
+            entry.fingerprint = _fingerprint(module)
+            children, parameters, buffers = internals.own_members(module)
+            entry.parameters = [(n, handle_of(t)) for n, t in parameters.items() if t is not None]
+            entry.buffers = [(n, handle_of(t)) for n, t in buffers.items() if t is not None]
             entry.children = []
-            for name, child in internals.own_children(module).items():
+            for name, child in children.items():
                 if child is not None:
                     known = self.find(child)
                     if known is None:
@@ -110,11 +110,27 @@ class ModuleTable:
                         pending.append((known, child))
                     entry.children.append((name, known))
 
-    def _handles(self, tensors: Mapping[str, Any]) -> list[tuple[str, Handle]]:
-        if not tensors:
-            return []
-        find = self._tensors.find_or_add
-        return [(name, find(tensor)) for name, tensor in tensors.items() if tensor is not None]
+    def _class_facts(self, module: nn.Module) -> _ClassFacts:
+        kind, scripted = type(module), isinstance(module, torch.jit.ScriptModule)
+        title = getattr(module, "original_name", "") if scripted else ""
+        is_typical = not (scripted or "forward" in vars(module))
+        is_typical &= internals.without_wrappers(module) is module
+        is_leaf = is_typical and kind in ONE_OP_LAYERS
+        facts = (
+            class_names(kind),
+            title or kind.__name__,
+            scripted,
+            is_leaf,
+            _forward_signature(module),
+        )
+        if is_typical:
+            self._classes[kind] = facts
+        return facts
+
+
+def _fingerprint(module: nn.Module) -> list[int]:
+    children, parameters, buffers = internals.own_members(module)
+    return [*map(id, (type(module), *children.values(), *parameters.values(), *buffers.values()))]
 
 
 def module_behind(model: object) -> nn.Module | None:

@@ -86,7 +86,7 @@ class ModuleNames:
         return tuple((key, self._parameters[handle]) for key, handle in handles)
 
     def _describe(self, handle: Handle, name: str) -> ParameterInfo:
-        final = self._journal.final_state[handle]
+        final = self._journal.final_state.get(handle, handle)
         dtype = str((final or handle).dtype).removeprefix("torch.")
         if final is None:
             return ParameterInfo(name, None, dtype, 0, 0, handle.requires_grad)

@@ -3,18 +3,30 @@
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from types import MethodType
 from typing import Any
 
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from torchloupe.capture import internals
 from torchloupe.capture.calls import CallTracker
 from torchloupe.capture.eager import compiled_code_runs_eagerly
 from torchloupe.capture.journal import Journal
-from torchloupe.capture.mode import RecordingMode
+from torchloupe.capture.general import GeneralPath
+from torchloupe.capture.quick import make_handler
 from torchloupe.capture.restore import Snapshot
 from torchloupe.capture.state import State
 from torchloupe.capture.tensors import Probe
+
+
+class _Mode(TorchFunctionMode):
+    """Passes everything on. While a recorder runs, its own handler hides this one."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return func(*args, **(kwargs or {}))
 
 
 class Recorder:
@@ -32,7 +44,11 @@ class Recorder:
         snapshot = Snapshot(set_eval=set_eval) if restore else None
         self._state = state = State(limit, snapshot, probe)
         self._calls = CallTracker(state)
-        self._mode = RecordingMode(state)
+        self._general = GeneralPath(state)
+        self._mode = _Mode()
+        # Torch insists on a bound method. Binding a closure spares the hot path its attributes.
+        handler = MethodType(make_handler(state, self._general), self._mode)
+        vars(self._mode)["__torch_function__"] = handler
         self.journal = state.journal
         with ExitStack() as cleanup:
             if snapshot is not None:
@@ -71,7 +87,8 @@ class Recorder:
         journal.events = events.copy()
         events.clear()
         state.threads.clear()
-        self._mode.close()
+        self._general.functions.clear()
+        vars(self._mode).clear()
         return journal
 
 

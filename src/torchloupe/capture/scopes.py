@@ -11,13 +11,15 @@ from torch import nn
 
 from torchloupe.capture import frames, internals
 from torchloupe.capture.arguments import tensors_in
-from torchloupe.capture.frames import COMPILED, CUSTOM_FORWARD, FORWARD, STOP, USER
+from torchloupe.capture.frames import COMPILED, CUSTOM_FORWARD, FORWARD, LEAF, STOP, USER
 from torchloupe.capture.journal import Call, CallDetails, Handle, Journal, ModuleEntry, Site
+from torchloupe.capture.leaf_loops import HookSwitch
 from torchloupe.capture.modules import ModuleTable
 from torchloupe.capture.unseen import Unseen
 
 _ANY_FORWARD = FORWARD | CUSTOM_FORWARD
 _HOOKED_CALL = internals.HOOKED_CALL_CODE
+_CALL_CODES = (_HOOKED_CALL, internals.PLAIN_CALL_CODE)
 
 
 @dataclass(slots=True)
@@ -35,8 +37,14 @@ class _Scope:
 
 class Locator:
     def __init__(
-        self, journal: Journal, modules: ModuleTable, unseen: Unseen, open_calls: list[Call | None]
+        self,
+        journal: Journal,
+        modules: ModuleTable,
+        unseen: Unseen,
+        open_calls: list[Call | None],
+        hooks: HookSwitch,
     ) -> None:
+        self._hooks = hooks
         self.roles: dict[int, int] = {}
         self.scopes: list[_Scope] = []
         self._codes: list[CodeType] = []  # kept so that their addresses stay theirs
@@ -52,13 +60,14 @@ class Locator:
             if role & USER:
                 self.roles[id(caller.f_code)] = role | STOP
 
-    def locate(self, frame: FrameType | None) -> tuple[CodeType | None, int]:
+    def locate(self, frame: FrameType | None) -> tuple[CodeType | None, int, ModuleEntry | None]:
         """Return the innermost user code at or above `frame`, and bring the scopes up to date.
 
-        The walk ends at the innermost hooked call, whose own line stands in for None.
+        The walk ends at the innermost hooked call, whose own line stands in for None. The last
+        item is the one-op layer that is running, if the hooks are off and so did not report it.
         """
         roles = self.roles
-        code, offset, unhooked = None, 0, None
+        code, offset, unhooked, leaf = None, 0, None, None
         while frame is not None:
             current = frame.f_code
             role = roles.get(id(current)) or self._learn(current)
@@ -68,13 +77,21 @@ class Locator:
                 break
             caller = frame.f_back
             if role & _ANY_FORWARD and caller is not None:
-                if caller.f_code is _HOOKED_CALL:
+                if role & LEAF and self._hooks.is_off and (leaf := self._leaf_of(frame)):
+                    caller = caller.f_back
+                elif caller.f_code is _HOOKED_CALL:
                     break
-                unhooked = [frame] if unhooked is None else [frame, *unhooked]
+                else:
+                    unhooked = [frame] if unhooked is None else [frame, *unhooked]
             frame = caller
         if unhooked or self.scopes:
             self._follow(unhooked or [], code, offset)
-        return code, offset
+        return code, offset, leaf
+
+    def _leaf_of(self, frame: FrameType) -> ModuleEntry | None:
+        entry = self._modules.find(frame.f_locals["self"])
+        was_called = frame.f_back is not None and frame.f_back.f_code in _CALL_CODES
+        return entry if entry is not None and entry.is_leaf and was_called else None
 
     def close_scopes(self, depth: int, *, failed: bool = False) -> None:
         """Close the scopes that opened inside `depth` or more hooked calls."""
@@ -144,7 +161,10 @@ class Locator:
         call = scope.call = Call()
         call.entry, call.inputs, call.outputs = entry, [], None
         call.code, call.offset = scope.site or (None, 0)
-        call.extra = CallDetails(direct=True)
+        # While the hooks are off, an ordinary call of another module also ends up here.
+        is_direct = frame.f_back is None or frame.f_back.f_code not in _CALL_CODES
+        call.extra = CallDetails(inferred=True, direct=is_direct)
+        self._hooks.turn_on()
         entry.was_called = True
         self._journal.events.append(call)
         return scope

@@ -6,6 +6,7 @@ from torchloupe.capture import internals
 from torchloupe.capture.failures import ErrorTracker
 from torchloupe.capture.graph import GraphReader
 from torchloupe.capture.journal import Call, Journal
+from torchloupe.capture.leaf_loops import HookSwitch
 from torchloupe.capture.modules import ModuleTable
 from torchloupe.capture.restore import Snapshot
 from torchloupe.capture.scopes import Locator
@@ -18,6 +19,7 @@ class State:
         self.journal = journal = Journal(
             thread=get_ident(), first_node=internals.next_sequence_number(), limit=limit
         )
+        journal.quick_limit = limit if probe is None else 0
         self.snapshot = snapshot
         # The recording thread, and during backward on a GPU also the engine's.
         self.threads = {journal.thread}
@@ -27,5 +29,6 @@ class State:
         self.tensors = TensorTable(journal.events, probe)
         self.modules = ModuleTable(journal, self.tensors, snapshot.add_module if snapshot else None)
         self.unseen = Unseen(journal, self.tensors, self.open_calls)
-        self.locator = Locator(journal, self.modules, self.unseen, self.open_calls)
+        self.hooks = HookSwitch(self.open_calls)
+        self.locator = Locator(journal, self.modules, self.unseen, self.open_calls, self.hooks)
         self.graph = GraphReader(journal, self.tensors)

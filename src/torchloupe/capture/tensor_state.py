@@ -14,62 +14,59 @@ class TensorState:
     def __init__(self, tensor: Tensor) -> None:
         self._tensor = tensor
         self._version = internals.version_of(tensor)
+        self._alias: Tensor | None = None
         self._copy: Tensor | None = None
-        is_dense = tensor.layout is torch.strided and not tensor.is_nested
-        # The alias keeps the shape and the memory, whatever `.data =` or `t_()` do to the tensor,
-        # and a write through it does not count as one for a backward that is still to come.
-        self._alias = (
-            tensor.data if is_dense and not internals.is_wrapper_subclass(tensor) else None
-        )
         is_leaf = tensor.is_leaf
         self._requires_grad = tensor.requires_grad if is_leaf else None
         self.gradient = tensor.grad if is_leaf or tensor.retains_grad else None
         self.is_lost = False
 
+    def keep_view(self) -> None:
+        """Keep the shape and the memory, whatever `.data =` or `t_()` will do to the tensor."""
+        tensor = self._tensor
+        is_dense = tensor.layout is torch.strided and not tensor.is_nested
+        if self._alias is None and is_dense and not internals.is_wrapper_subclass(tensor):
+            # A write through `.data` does not count as one for a backward that is still to come.
+            self._alias = tensor.data
+
     def copy_values(self) -> None:
         if self._copy is None and internals.has_values(self._tensor):
+            self.keep_view()
             self._copy = self._values().clone()
 
     def restore(self) -> bool:
         """Put the tensor back, and return whether its values or shape had changed."""
         tensor, alias = self._tensor, self._alias
         was_written = internals.version_of(tensor) != self._version
-        changed = alias is not None and not _is_same_view(tensor, alias)
-        if changed and alias is not None:
+        changed = False
+        if alias is not None and not _is_same_view(tensor, alias):
             tensor.data = alias
+            changed = True
         # An unchanged tensor is never written: it may lie in read-only memory.
         if self._copy is not None and (was_written or not self._matches(self._copy)):
             with torch.inference_mode(tensor.is_inference()), torch.no_grad():
                 (tensor if alias is None else self._values()).copy_(self._copy)
             changed = True
-        if was_written and not changed:
-            self.is_lost = internals.has_values(tensor) and self._copy is None
-        elif changed and self._version is not None:
+        if changed and self._version is not None:
             internals.set_version(tensor, self._version)
-        self._restore_autograd_fields()
-        return changed
-
-    def _restore_autograd_fields(self) -> None:
-        tensor = self._tensor
-        if (
-            self._requires_grad is False
-            and not tensor.is_leaf
-            and internals.view_base(tensor) is None
-        ):
-            tensor.detach_()  # an in-place op had tied it into the graph
-        if tensor.is_leaf and self._requires_grad not in (None, tensor.requires_grad):
-            tensor.requires_grad_(bool(self._requires_grad))
+        elif was_written:
+            self.is_lost = alias is None and internals.has_values(tensor)
+        if self._requires_grad is not None and tensor.requires_grad is not self._requires_grad:
+            if not tensor.is_leaf and internals.view_base(tensor) is None:
+                tensor.detach_()  # an in-place op had tied it into the graph
+            if tensor.is_leaf:
+                tensor.requires_grad_(self._requires_grad)
         if (tensor.is_leaf or tensor.retains_grad) and tensor.grad is not self.gradient:
             tensor.grad = self.gradient
+        return changed
 
     def _values(self) -> Tensor:
         if self._alias is None:
             return self._tensor.detach()
         values = self._alias
-        if 0 in values.stride():  # an expanded tensor cannot be written as a whole
-            for axis, step in enumerate(values.stride()):
-                if step == 0 and values.shape[axis] > 1:
-                    values = values.narrow(axis, 0, 1)
+        for axis, step in enumerate(values.stride()):
+            if step == 0 and values.shape[axis] > 1:  # an expanded axis cannot be written whole
+                values = values.narrow(axis, 0, 1)
         return values
 
     def _matches(self, copy: Tensor) -> bool:

@@ -29,6 +29,8 @@ class TensorTable:
         self.live: dict[int, Handle] = {}
         self.on_free: Callable[[Any], None] = events.append  # a built-in, so no Python runs
         self.probe = probe
+        # Until a sparse, nested or wrapped tensor turns up, no op can return one unasked.
+        self.are_all_dense = True
 
     def find(self, tensor: Tensor) -> Handle | None:
         handle = self.live.get(id(tensor))
@@ -36,14 +38,20 @@ class TensorTable:
 
     def add(self, tensor: Tensor) -> Handle:
         """Return a handle for the tensor's present value, and remember the object."""
+        known = self.live.get(id(tensor))
+        if known is None or known.ref() is not tensor:
+            return self.add_new(tensor)
         handle = self.measure(self.describe(tensor), tensor)
-        known = self.find(tensor)
-        if known is None:
-            handle.ref = weakref.ref(tensor)
-            self.live[id(tensor)] = handle
-        else:
-            details_of(handle).same_as = known
+        details_of(handle).same_as = known
         return handle
+
+    def add_new(self, tensor: Tensor) -> Handle:
+        handle = self.live[id(tensor)] = self.describe(tensor)
+        handle.ref = weakref.ref(tensor)
+        return handle if self.probe is None else self.measure(handle, tensor)
+
+    def find_or_add(self, tensor: Tensor) -> Handle:
+        return self.find(tensor) or self.add_new(tensor)
 
     def measure(self, handle: Handle, tensor: Tensor) -> Handle:
         if self.probe is not None:
@@ -51,37 +59,62 @@ class TensorTable:
                 details_of(handle).measurement = self.probe(tensor)
         return handle
 
-    def find_or_add(self, tensor: Tensor) -> Handle:
-        return self.find(tensor) or self.add(tensor)
-
     def describe(self, tensor: Tensor, *, follow_memory: bool = True) -> Handle:
         """Return a handle that is not tied to the object."""
         handle = Handle()
         handle.ref = handle.details = handle.memory = None
-        if type(tensor) in PLAIN_TYPES:
-            self._fill(handle, tensor, follow_memory)
-        else:
-            with internals.no_function_modes():
-                self._fill(handle, tensor, follow_memory)
+        if type(tensor) in PLAIN_TYPES and (follow_memory or tensor.layout is torch.strided):
+            try:
+                handle.shape = tensor.shape
+                storage = tensor.untyped_storage() if follow_memory else None
+            except RuntimeError:  # sparse, nested, or inside vmap
+                pass
+            else:
+                handle.dtype = tensor.dtype
+                handle.device = CPU if tensor.is_cpu else tensor.device
+                handle.requires_grad = tensor.requires_grad
+                if storage is None:
+                    return handle
+                if weakref.getweakrefcount(storage):
+                    handle.memory = memory = self.memory_of(storage)
+                else:
+                    handle.memory = memory = Memory(storage, self.on_free)
+                    memory.nbytes = storage.nbytes()
+                if memory.nbytes != tensor.nbytes:
+                    size = tensor.element_size()
+                    handle.details = Details(
+                        (tensor.storage_offset(), handle.shape, tensor.stride(), size)
+                    )  # type: ignore[arg-type]
+                return handle
+        with internals.no_function_modes():
+            self._describe_unusual(handle, tensor, follow_memory)
         return handle
 
-    def _fill(self, handle: Handle, tensor: Tensor, follow_memory: bool) -> None:
+    def _describe_unusual(self, handle: Handle, tensor: Tensor, follow_memory: bool) -> None:
         handle.dtype = tensor.dtype
-        handle.device = CPU if tensor.is_cpu else tensor.device
+        handle.device = tensor.device
         handle.requires_grad = tensor.requires_grad
         if tensor.is_nested or tensor.layout is not torch.strided:
+            self.are_all_dense = False
             handle.shape, handle.details = _irregular(tensor)
             return
-        handle.shape = tensor.size()  # `.shape` raises on a lazy parameter
-        if type(tensor) not in PLAIN_TYPES:
-            handle.shape = _plain_shape(handle.shape)
-            if None in handle.shape or internals.is_wrapper_subclass(tensor):
-                return
-        storage = storage_of(tensor) if follow_memory else None
-        if storage is not None:
-            handle.memory = memory = self.memory_of(storage)
-            if memory.nbytes != tensor.nbytes or not tensor.is_contiguous():
-                handle.details = Details(region_of(tensor))
+        handle.shape = _plain_shape(tensor.size())  # `.shape` raises on a lazy parameter
+        handle.details = Details()
+        if internals.is_transform_wrapper(tensor):
+            self.are_all_dense = False
+        if follow_memory and None not in handle.shape and not internals.is_wrapper_subclass(tensor):
+            storage = storage_of(tensor)
+            if storage is not None:
+                handle.memory = self.memory_of(storage)
+                if handle.memory.nbytes != tensor.numel() * tensor.element_size():
+                    handle.details.region = region_of(tensor)
+
+    def follow_memory(self, handle: Handle, tensor: Tensor) -> None:
+        """Look up the storage of a tensor that the hot path recorded without it."""
+        if handle.details is None:
+            with internals.no_function_modes():
+                storage = storage_of(tensor)
+                handle.memory = None if storage is None else self.memory_of(storage)
 
     def known_memory(self, storage: torch.UntypedStorage) -> Memory | None:
         for reference in weakref.getweakrefs(storage):
@@ -106,7 +139,8 @@ class TensorTable:
     def close(self) -> None:
         # `torch.utils.swap_tensors` refuses a tensor that has a weak reference.
         for handle in self.live.values():
-            handle.ref = _gone
+            if handle.ref() is not None:
+                handle.ref = _gone
         self.live.clear()
 
 
@@ -149,9 +183,7 @@ def region_of(tensor: Tensor) -> Region | None:
     shape = tuple(tensor.size())
     if internals.is_transform_wrapper(tensor) or None in _plain_shape(shape):
         return None
-    size = tensor.element_size()
-    strides = tuple([step * size for step in tensor.stride()])
-    return int(tensor.storage_offset()) * size, shape, strides, size
+    return int(tensor.storage_offset()), shape, tensor.stride(), tensor.element_size()
 
 
 def _plain_shape(shape: Any) -> tuple[int | None, ...]:

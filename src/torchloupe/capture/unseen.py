@@ -28,6 +28,7 @@ class Unseen:
         self, journal: Journal, tensors: TensorTable, open_calls: list[Call | None]
     ) -> None:
         self.returning: Any = None  # the function whose result is being read, its frame now gone
+        self.has_clues = False  # whether ops must call `used_together` and `exports_behind`
         self._journal = journal
         self._tensors = tensors
         self._open_calls = open_calls
@@ -35,6 +36,7 @@ class Unseen:
         self._exports_were_used = False
         self._resultless: tuple[int, OpEvent] | None = None
         self._guess: Guess | None = None
+        self._followed = 0  # the tensors made before this event all have their memory looked up
         # Which op made each autograd node. Filled only once something unseen turns up.
         self._indexed = 0
         self._first_nodes: list[int] = []
@@ -44,18 +46,18 @@ class Unseen:
     def handle_of(self, tensor: Tensor) -> Handle:
         handle = self._tensors.live.get(id(tensor))
         if handle is not None and handle.ref() is tensor:
+            if handle.memory is None:
+                self._tensors.follow_memory(handle, tensor)
             return handle
         with internals.no_function_modes():
             return self._adopt(tensor)
-
-    @property
-    def is_following_clues(self) -> bool:
-        return self._guess is not None or bool(self._exports)
 
     def used_together(self, handles: list[Handle]) -> None:
         """Note what was read beside a guessed result, and so probably did not feed it."""
         if self._guess is not None:
             self._guess.besides, self._guess = handles, None
+        open_calls = self._open_calls
+        self.has_clues = any(call and call in open_calls for _, call, _ in self._exports)
 
     def note_export(self, tensor: Tensor, handle: Handle) -> None:
         """Note that a tensor's values went to NumPy or Python, from where they may come back."""
@@ -64,6 +66,7 @@ class Unseen:
         address = tensor.data_ptr() if handle.memory is not None else 0
         self._exports.append((handle, self._open_calls[-1] if self._open_calls else None, address))
         del self._exports[:-_MAX_EXPORTS]
+        self.has_clues = True
 
     def exports_behind(self, args: tuple[Any, ...]) -> list[Handle] | None:
         """Return the tensors that an array among an op's arguments probably came from."""
@@ -107,6 +110,7 @@ class Unseen:
             return handle
         event.outputs = [handle]
         self._guess = event.guess
+        self.has_clues |= event.guess is not None
         if (node := node_of(tensor)) is not None:
             self._bridged[internals.sequence_number(node)] = handle
         self._journal.add_op(event)
@@ -117,6 +121,11 @@ class Unseen:
         if internals.is_transform_wrapper(tensor):
             inside = self.handle_of(internals.unwrap_transform(tensor))
             return OpEvent("func_transform", self._around().site_of(None), (inside,), kind="alias")
+        for _, outputs, _, _ in self._ops_from(self._followed):
+            for handle in outputs:
+                if handle.memory is None and handle.ref and (other := handle.ref()) is not None:
+                    self._tensors.follow_memory(handle, other)
+        self._followed = len(self._journal.events)
         storage = storage_of(tensor) if not tensor.is_nested else None
         if storage is not None and self._tensors.known_memory(storage) is not None:
             return None
@@ -195,7 +204,7 @@ class Unseen:
     def _ops_from(self, start: int) -> Iterator[tuple[Any, list[Handle], int, int]]:
         for event in self._journal.events[start:]:
             if isinstance(event, tuple):
-                yield event[1], [event[2]], event[5], event[6]
+                yield (event[1], *(event[2] or {}).values()), [event[3]], event[6], event[7]
             elif isinstance(event, OpEvent):
                 args = (event.args, *(event.kwargs or {}).values())
                 yield args, event.outputs, event.first_node, event.stop_node

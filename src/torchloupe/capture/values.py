@@ -3,12 +3,12 @@
 import math
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from torchloupe.capture.journal import Handle, Memory, Region, Write
+from torchloupe.capture.journal import Details, Handle, Memory, Region, Write
 from torchloupe.capture.overlap import overlap, span_of
 from torchloupe.capture.tensors import identity_of
 from torchloupe.trace import Op, Role, Shape, Storage, TensorInfo
@@ -53,6 +53,7 @@ class Values:
         self._link = link  # records that a handle is an unseen view of a value
         self._writes: dict[int, _Writes] = {}
         self._recent: dict[int, list[_State]] = {}  # the last tensors seen on each live storage
+        self._alone: dict[int, int] = {}  # storages whose end a tensor's weak reference tells
         self._shapes: dict[Any, Shape] = {}
         self._texts: dict[Any, str] = {}
 
@@ -99,7 +100,7 @@ class Values:
         writes = self._writes.get(storage) if storage is not None else None
         state = _State(value, handle, 0 if writes is None else len(writes.items))
         identity_of(handle).state = state
-        if storage is not None:
+        if storage is not None and handle.memory is not None:
             recent = self._recent.setdefault(storage, [])
             recent.append(state)
             del recent[1:-_MAX_ALIAS_CANDIDATES]
@@ -127,15 +128,35 @@ class Values:
         self.count += 1
         return value
 
-    def note_write(self, op: Op, write: Write, memory: Memory | None) -> None:
+    def same_again(self, handle: Handle, gained_history: bool) -> Handle:
+        """Return a handle for the next state of a tensor whose shape and memory stay as they are."""
+        value = self.read(handle)
+        facts, again = handle.state.facts, Handle()
+        again.ref, again.shape, again.dtype = None, facts.shape, facts.dtype
+        again.device, again.memory = facts.device, facts.memory
+        again.requires_grad = value.requires_grad or gained_history
+        again.details = replace(facts.details or Details(), same_as=handle)
+        return again
+
+    def locate_write(self, write: Write) -> tuple[int | None, Region | None]:
+        """Return the storage that a write goes to, and where in it."""
+        storage = self.read(write.target).storage
+        return storage, write.region or _region(identity_of(write.target).state.facts)
+
+    def note_write(self, op: Op, storage: int | None, region: Region | None) -> None:
         """Note a write. Call it before `produce`, so that the op's own results count it as seen."""
-        index = getattr(memory, "index", None)
-        if index is not None:
-            writes = self._writes.setdefault(index, _Writes())
-            start, stop = span_of(write.region)
-            writes.items.append((op, write.region))
+        if storage is not None:
+            writes = self._writes.get(storage) or self._writes.setdefault(storage, _Writes())
+            start, stop = span_of(region)
+            writes.items.append((op, region))
             writes.starts.append(start)
             writes.stops.append(stop)
+
+    def free_alone(self, reference: object, before_op: int) -> None:
+        """Free the memory of a tensor that shared it with nothing."""
+        index = self._alone.pop(id(reference), None)
+        if index is not None:
+            self.storages[index].freed = before_op
 
     def free(self, memory: Memory, before_op: int) -> None:
         index = getattr(memory, "index", None)
@@ -146,12 +167,23 @@ class Values:
     def storage_of(self, handle: Handle, born: int | None) -> int | None:
         memory = handle.memory
         if memory is None:
-            return None
+            return self._storage_alone(handle, born)
         index: int | None = getattr(memory, "index", None)
         if index is None:
             index = memory.index = len(self.storages)
             self.storages.append(Storage(int(memory.nbytes), self.text_of(handle.device), born))
         return index
+
+    def _storage_alone(self, handle: Handle, born: int | None) -> int | None:
+        identity = identity_of(handle)
+        if identity.details is not None or identity.ref is None:
+            return None
+        if hasattr(identity, "state"):
+            storage: int | None = identity.state.value.storage
+            return storage
+        self._alone[id(identity.ref)] = len(self.storages)
+        self.storages.append(Storage(nbytes_of(handle), self.text_of(handle.device), born))
+        return len(self.storages) - 1
 
     def shape_of(self, handle: Handle) -> Shape:
         shape = tuple(handle.shape)

@@ -1,0 +1,130 @@
+"""Modules, containers and random generators as they were, and the way back to that."""
+
+import random
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from torchloupe.capture import internals
+from torchloupe.capture.structures import is_instance
+
+
+class ModuleState:
+    __slots__ = ("attributes", "buffers", "children", "is_lazy", "module", "parameters", "training")
+
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module
+        self.training: bool | None = getattr(module, "training", None)
+        self.attributes = vars(module).copy()
+        children, parameters, buffers = internals.own_members(module)
+        self.children, self.parameters, self.buffers = {**children}, {**parameters}, {**buffers}
+        self.is_lazy = False
+
+    def restore(self, changed: set[int], with_new_weights: set[int]) -> None:
+        """Put back the flag, the bindings, and the plain attributes that go with restored tensors.
+
+        A module may remember in `self.initialized` or `self.cached_length` what it did to its
+        tensors. Undoing only the tensors would leave it believing something false. Children
+        come first, and `with_new_weights` collects the modules whose parameters were put back.
+        """
+        module = self.module
+        children, parameters, buffers = internals.own_members(module)
+        is_bound_alike = _same(parameters.values(), self.parameters.values()) and _same(
+            buffers.values(), self.buffers.values()
+        )
+        may_differ = changed or with_new_weights or not is_bound_alike
+        if may_differ and not self.is_lazy and not self._has_grown(children, parameters):
+            touched = _rebind(parameters, self.parameters, changed)
+            if touched or not with_new_weights.isdisjoint(map(id, self.children.values())):
+                with_new_weights.add(id(module))
+                touched = True
+            touched |= _rebind(buffers, self.buffers, changed)
+            touched |= not changed.isdisjoint(map(id, self.attributes.values()))
+            if touched and not isinstance(module, torch.jit.ScriptModule):
+                refill(vars(module), list(self.attributes.items()))
+        if self.training is not None and module.training is not self.training:
+            module.training = self.training
+
+    def _has_grown(self, children: Any, parameters: Any) -> bool:
+        """Return whether the run made layers or parameters, as a hand-made lazy module does."""
+        before, now = self.children | self.parameters, (*children.items(), *parameters.items())
+        return any(value is not None and before.get(name) is None for name, value in now)
+
+
+def _rebind(now: Any, before: dict[str, Any], changed: set[int]) -> bool:
+    """Put back a module's parameters or buffers, and return whether the run had changed any."""
+    current = dict(now.items())
+    rebound = [name for name in before if name not in current or current[name] is not before[name]]
+    added = [name for name in current if name not in before]
+    for name in added:
+        del now[name]
+    for name in rebound:
+        now[name] = before[name]
+    return bool(added or rebound) or not changed.isdisjoint(map(id, before.values()))
+
+
+def contents_of(container: Any) -> Iterator[tuple[Any, list[Any]]]:
+    """Yield each dict or list in which a container keeps its items, with a copy for `refill`."""
+    parts = [container]
+    if is_instance(container, "torch_geometric.data.data", "BaseData"):
+        parts += container.stores
+    for part in parts:
+        attributes = getattr(part, "__dict__", None)
+        # TensorDict and PyG keep their entries in a dict one level down.
+        inner = [value for value in (attributes or {}).values() if isinstance(value, dict)]
+        for held in (part, attributes, *inner):
+            if isinstance(held, dict):
+                yield held, list(dict.items(held))
+            elif isinstance(held, list | deque):
+                yield held, list(held)
+
+
+def refill(container: Any, saved: list[Any]) -> None:
+    if not isinstance(container, dict):
+        if not _same(container, saved):
+            container.clear()
+            container.extend(saved)
+    elif not _same(dict.values(container), [value for _, value in saved]) or any(
+        key not in container for key, _ in saved
+    ):
+        container.clear()
+        for key, value in saved:
+            container[key] = value
+
+
+def _same(now: Iterable[Any], before: Iterable[Any]) -> bool:
+    return [*map(id, now)] == [*map(id, before)]
+
+
+class RandomState:
+    """The global generators of Python, NumPy and torch."""
+
+    def __init__(self) -> None:
+        self._python, self._numpy = random.getstate(), np.random.get_state()
+        self._cpu = torch.get_rng_state()
+        device = _started_accelerator()
+        count = 0 if device is None else device.device_count()
+        self._devices = [device.get_rng_state(index) for index in range(count)]
+
+    def restore(self) -> None:
+        random.setstate(self._python)
+        np.random.set_state(self._numpy)
+        torch.set_rng_state(self._cpu)
+        for index, state in enumerate(self._devices):
+            _started_accelerator().set_rng_state(state, index)
+
+
+def _started_accelerator() -> Any:
+    # Asking for its state would start an accelerator that the run may never use.
+    accelerator = torch.accelerator.current_accelerator()
+    if accelerator is None:
+        return None
+    device = torch.get_device_module(accelerator)
+    with suppress(AttributeError):
+        return device if device.is_initialized() else None
+    return device if device.is_available() else None

@@ -1,0 +1,141 @@
+"""The hot path: recording an ordinary op with as little work as possible.
+
+It is one flat function over local names on purpose. Between two large kernels the processor's
+caches are cold, and each further Python call costs several microseconds.
+"""
+
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from torchloupe.capture import internals
+from torchloupe.capture.arguments import IMMUTABLE, freeze
+from torchloupe.capture.frames import FORWARD, KNOWN, LEAF, STOP, USER
+from torchloupe.capture.functions import FRESH, GENERAL, IN_PLACE, QUERY, Function
+from torchloupe.capture.general import GeneralPath
+from torchloupe.capture.journal import Handle, OpEvent
+from torchloupe.capture.state import State
+from torchloupe.capture.tensors import CPU
+
+_ENTRY = KNOWN | USER | STOP
+_USERS_FORWARD = KNOWN | USER | FORWARD
+_LEAF_FORWARD = KNOWN | FORWARD | LEAF
+
+
+def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
+    """Return the `__torch_function__` of a recorder's mode."""
+    journal, tensors, locator, unseen = state.journal, state.tensors, state.locator, state.unseen
+    snapshot, hooks, scopes, append = state.snapshot, state.hooks, locator.scopes, tensors.on_free
+    function_of, role_of, live = general.functions.get, locator.roles.get, tensors.live
+    known, entry_of, handle_of = live.get, state.modules.live.get, unseen.handle_of
+    are_immutable = IMMUTABLE.issuperset
+    getframe, reference = sys._getframe, weakref.ref
+    next_node = internals.next_sequence_number
+    hooked_call, plain_call = internals.HOOKED_CALL_CODE, internals.PLAIN_CALL_CODE
+
+    def handle_function(
+        mode: object,
+        func: Callable[..., Any],
+        types: tuple[type, ...],
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        function: Function = function_of(func) or general.learn(func)
+        route = function.route
+        if route is QUERY:
+            return func(*args, **kwargs) if kwargs else func(*args)
+        if kwargs:
+            if "out" in kwargs or (function.update and function.updated_state(args, kwargs)):
+                route = GENERAL
+            elif kwargs.get("inplace") and kwargs.get("training", True):
+                route = GENERAL if route is GENERAL else IN_PLACE
+        elif function.update:
+            route = GENERAL
+        if route is GENERAL or journal.op_count >= journal.quick_limit:
+            return general.run(mode, function, func, args, kwargs or {})
+
+        # Where are we? The first cases spare most ops a walk up the stack.
+        frame: Any = getframe(1)
+        code: Any = frame.f_code
+        role = role_of(id(code))
+        leaf = None
+        if role == _LEAF_FORWARD and hooks.is_off and getframe(2).f_code is plain_call:
+            leaf = entry_of(id(frame.f_locals["self"]))
+            if leaf is not None and leaf.is_leaf and leaf.ref() is not None:
+                frame = getframe(4)
+                code = frame.f_code
+                role = role_of(id(code))
+            else:
+                leaf = None
+        if not scopes and (
+            role == _ENTRY or (role == _USERS_FORWARD and frame.f_back.f_code is hooked_call)
+        ):
+            offset = frame.f_lasti
+        else:
+            code, offset, found = locator.locate(frame)
+            leaf = leaf or found
+
+        frozen = []
+        for value in args:
+            handle = known(id(value))
+            if handle is not None and handle.ref() is value:
+                if route is not FRESH and handle.memory is None:
+                    tensors.follow_memory(handle, value)  # the result may be a view of it
+                frozen.append(handle)
+            elif type(value) in IMMUTABLE or (
+                type(value) is tuple and are_immutable(map(type, value))
+            ):
+                frozen.append(value)
+            else:
+                frozen.append(freeze(value, handle_of))
+        keywords = kwargs
+        if kwargs and not are_immutable(map(type, kwargs.values())):
+            keywords = {key: freeze(value, handle_of) for key, value in kwargs.items()}
+        if unseen.has_clues:
+            site = code and (code, offset)
+            event = OpEvent(function.name, site, frozen, keywords, leaf=leaf)
+            return general.call(function, func, args, kwargs or {}, event)
+        if route is IN_PLACE and snapshot is not None:
+            snapshot.before_write(args[0])
+
+        first_node = next_node()
+        try:
+            result = func(*args, **kwargs) if kwargs else func(*args)
+        except Exception as error:
+            general.fail(
+                OpEvent(function.name, code and (code, offset), frozen, keywords, leaf=leaf), error
+            )
+            raise
+
+        if type(result) is not Tensor or (route is IN_PLACE and result is not args[0]):
+            event = OpEvent(function.name, code and (code, offset), frozen, keywords, leaf=leaf)
+            event.first_node = first_node
+            general.complete(function, event, result, function.targets(args, kwargs or {}))
+            return result
+        if route is FRESH and not result.requires_grad and tensors.are_all_dense:
+            # Nothing else can hold this memory, so the tensor's own death tells when it is freed.
+            handle = live[id(result)] = Handle()
+            handle.ref = reference(result, append)
+            handle.shape = result.shape
+            handle.dtype = result.dtype
+            handle.device = CPU if result.is_cpu else result.device
+            handle.requires_grad = False
+            handle.memory = handle.details = None
+            stop_node = first_node
+        else:
+            stop_node = next_node()
+            handle = known(id(result))
+            if handle is None or handle.ref() is not result:
+                handle = tensors.add_new(result)
+            if route is FRESH and handle.requires_grad:
+                for value, held in zip(args, frozen, strict=True):
+                    if type(held) is Handle and held.memory is None:
+                        tensors.follow_memory(held, value)  # the graph may save it
+        append((function, frozen, keywords, handle, code, offset, first_node, stop_node, leaf))
+        journal.op_count += 1
+        return result
+
+    return handle_function

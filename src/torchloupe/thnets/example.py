@@ -1,0 +1,60 @@
+"""One recorded call of the model, with the values of its tensors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from torchloupe.analysis.failure import failure_lines
+from torchloupe.capture import internals
+from torchloupe.capture.build import build_trace
+from torchloupe.capture.modules import module_behind
+from torchloupe.capture.recorder import Recorder
+from torchloupe.errors import LoupeError
+from torchloupe.trace import ModuleCall, Trace
+
+MAX_OPS = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    trace: Trace
+    values: dict[int, Tensor]  # by `TensorInfo.id`
+
+    @property
+    def call(self) -> ModuleCall:
+        return self.trace.calls[0]
+
+
+def run_example(model: Callable[..., Any], x: Tensor, keyword: str | None, what: str) -> Example:
+    """Call the model in eval mode, and leave it, `x` and the random state as they were."""
+    x = x.detach().clone()
+    args, kwargs = ((x,), {}) if keyword is None else ((), {keyword: x})
+    failure = None
+    with torch.no_grad():
+        recorder = Recorder(
+            module_behind(model), limit=MAX_OPS, restore=True, set_eval=True, probe=_keep
+        )
+        try:
+            recorder.call(model, args, kwargs)
+        except BaseException as error:
+            failure = error
+            if not isinstance(error, Exception):
+                raise
+        finally:
+            journal = recorder.finish(failure)
+    trace, values = build_trace(journal)
+    if failure is not None:
+        lines = [f"The model failed on {what}, so nothing was written.", str(trace.error)]
+        raise LoupeError("\n".join(lines + failure_lines(trace))) from failure
+    return Example(trace, values)
+
+
+def _keep(tensor: Tensor) -> Tensor | None:
+    is_plain = tensor.layout is torch.strided and not (tensor.is_nested or tensor.is_quantized)
+    if not is_plain or nn.parameter.is_lazy(tensor) or not internals.has_values(tensor):
+        return None
+    # Anything but a parameter may be overwritten later in the run.
+    return tensor.detach().to("cpu", copy=not isinstance(tensor, nn.Parameter))

@@ -1,0 +1,132 @@
+"""An autograd graph as a flow, in the direction of the forward pass."""
+
+from collections.abc import Sequence
+
+from torchloupe.analysis.graphs.families import family_of
+from torchloupe.analysis.graphs.flow import Flow, Held, Link, Step
+from torchloupe.analysis.graphs.scope import calls_within, unboxed_calls
+from torchloupe.analysis.wording import bytes_text, shape_text, tensor_text
+from torchloupe.errors import LoupeError
+from torchloupe.trace import AutogradNode, Trace
+from torchloupe.trace.graph_ends import GraphEnd
+
+_MAX_ATTRIBUTE = 40
+
+
+def recorded_flow(trace: Trace, module: str | None, show_attrs: bool, show_saved: bool) -> Flow:
+    """Return the recorded nodes, each inside the module call that made it."""
+    if not trace.nodes:
+        raise LoupeError(f"This recording has no autograd graph: {_why_no_graph(trace)}")
+    inside = calls_within(trace, module) if module not in (None, "") else None
+    flow = Flow(trace, unboxed=unboxed_calls(trace, inside), noun="node")
+    order = _topological(trace.nodes, by_op=True)
+    if inside is not None:
+        order = [n for n in order if n.forward is not None and trace.ops[n.forward].call in inside]
+    names = {value.id: "loss" for backward in trace.backwards for value in backward.roots}
+    for call in trace.calls:
+        if call.parent is None:
+            names.update(zip((v.id for v in call.outputs), call.output_names, strict=False))
+    ends = [
+        GraphEnd(names.get(node.output.id, "output"), node.output, node.index)
+        for node in order
+        if node.output is not None
+    ]
+    _fill(flow, order, ends, show_attrs, show_saved)
+    return flow
+
+
+def live_flow(
+    nodes: list[AutogradNode], ends: Sequence[GraphEnd], show_attrs: bool, show_saved: bool
+) -> Flow:
+    flow = Flow(Trace("Autograd graph", nodes=nodes), noun="node")
+    _fill(flow, _topological(nodes, by_op=False), ends, show_attrs, show_saved)
+    return flow
+
+
+def _why_no_graph(trace: Trace) -> str:
+    if not trace.ops:
+        return "no op ran."
+    if any(value.requires_grad for op in trace.ops for value in op.outputs):
+        return "the run ended, or its results were dropped, before the graph could be read."
+    if any(value.requires_grad for op in trace.ops for value in op.inputs):
+        return "grad mode was off. Record outside torch.no_grad() and torch.inference_mode()."
+    return "no parameter or input requires grad. Call requires_grad_() on one, and record again."
+
+
+def _topological(nodes: list[AutogradNode], *, by_op: bool) -> list[AutogradNode]:
+    """Order nodes as they were made, and each after those that it sends gradients to."""
+    starts = sorted(nodes, key=lambda n: -1 if n.forward is None else n.forward) if by_op else nodes
+    order = []
+    met: set[int] = set()
+    pending = [(node, False) for node in reversed(starts)]
+    while pending:
+        node, is_ready = pending.pop()
+        if is_ready:
+            order.append(node)
+        elif node.index not in met:
+            met.add(node.index)
+            pending.append((node, True))
+            pending += [(nodes[n], False) for n in reversed(node.next) if n is not None]
+    return [node for node in order if node.leaf is None]
+
+
+def _fill(
+    flow: Flow,
+    order: list[AutogradNode],
+    ends: Sequence[GraphEnd],
+    show_attrs: bool,
+    show_saved: bool,
+) -> None:
+    nodes, step_of = flow.trace.nodes, dict[int, int]()
+
+    def connect(step: Step, index: int | None) -> None:
+        if index in step_of:
+            step.links.append(Link(step_of[index], 0))
+        elif index is not None and (leaf := nodes[index].leaf) is not None:
+            detail = f"{tensor_text(leaf)} · AccumulateGrad"
+            kind = "input" if leaf.role == "input" else "leaf"
+            step.held.append(Held(index, leaf.name or "leaf", detail, kind, leaf.nbytes))
+        elif index is not None:
+            step.held.append(Held(index, nodes[index].name, "outside this module", "input"))
+
+    for node in order:
+        step = _step_of_node(flow.trace, node, show_attrs, show_saved)
+        for index in node.next:
+            connect(step, index)
+        step.key = step.key and (step.key, tuple([held.detail for held in step.held]))
+        step_of[node.index] = flow.add(step)
+    first = len(flow.steps)
+    for end in ends:
+        kind = "output" if end.is_output else "base"
+        step = Step(f"{end.name}\n{tensor_text(end.tensor)}", kind, kind)
+        if not end.tensor.requires_grad:
+            step.label += "\ndoes not require grad"
+        connect(step, end.node)
+        if end.base is not None:
+            step.links.append(Link(first + end.base, 0, is_view=True))
+        flow.add(step)
+
+
+def _step_of_node(trace: Trace, node: AutogradNode, show_attrs: bool, show_saved: bool) -> Step:
+    step = Step(node.name, "backward", family_of(node.name), key=node.name, numbers=node.attributes)
+    if node.forward is not None:
+        op = trace.ops[node.forward]
+        step.call, step.module, step.op, step.source = op.call, op.module, op.index, op.source
+        step.key = (node.name, tuple([value.shape for value in op.results]))
+    if step.family not in ("arithmetic", "shape") or not trace.ops:
+        step.key, step.numbers = (step.key, node.attributes), None
+    if show_attrs:
+        for name, value in node.attributes:
+            text = repr(value)
+            cut = text if len(text) <= _MAX_ATTRIBUTE else f"{text[: _MAX_ATTRIBUTE - 1]}…"
+            step.label += f"\n{name}: {cut}"
+    if show_saved:
+        for saved in node.saved:
+            detail = f"{shape_text(saved.shape)} · {bytes_text(saved.nbytes)}"
+            identity = (node.index, saved.name)
+            step.held.append(Held(identity, saved.name, detail, "saved", saved.nbytes))
+    failed = None if trace.error is None else trace.error.op
+    if trace.error is not None and failed is not None and trace.ops[failed].node == node.index:
+        step.label += f"\n{trace.error.type}"
+        step.kind, step.family, step.key = "error", "error", None
+    return step

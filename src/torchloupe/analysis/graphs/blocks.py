@@ -1,0 +1,125 @@
+"""A flow as a tree: modules, repetitions and steps, each covering consecutive steps."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from torchloupe.analysis.graphs.flow import Flow
+from torchloupe.analysis.graphs.repeats import RepeatFinder
+
+MAX_CHILDREN = 200
+PART_SIZE = 100
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """`steps[start:stop]`. The children of a repeat are those of all its `count` turns."""
+
+    kind: Literal["step", "module", "repeat", "part"]
+    start: int
+    stop: int
+    children: list["Block"] = field(default_factory=list)
+    call: int | None = None
+    count: int = 1
+    signature: int = -1  # equal for blocks that may be turns of one repeat
+
+    @property
+    def turn_length(self) -> int:
+        return (self.stop - self.start) // self.count
+
+    @property
+    def first_turn(self) -> list["Block"]:
+        return self.children[: len(self.children) // self.count]
+
+    @property
+    def unit(self) -> "Block":
+        """The module that a repeat repeats, if it is one module, and otherwise the block."""
+        is_stack = self.kind == "repeat" and len(self.children) == self.count
+        return self.children[0] if is_stack and self.children[0].kind == "module" else self
+
+    @property
+    def inside(self) -> list["Block"]:
+        """What opening the block shows."""
+        return self.unit.first_turn
+
+
+def block_tree(flow: Flow, *, fold: bool = True) -> Block:
+    """Return the root. The work is that of reading each step once for each module around it."""
+    numbers: dict[Hashable, int] = {}
+    finder = RepeatFinder(flow.steps)
+    root = Block("module", 0, len(flow.steps))
+    stack = [root]
+    chains = _call_chains(flow)
+
+    def number(key: Hashable) -> int:
+        return numbers.setdefault(key, len(numbers))
+
+    def close(stop: int) -> None:
+        block = stack.pop()
+        block.stop = stop
+        if fold:
+            if block.call is not None:
+                parts = tuple([child.signature for child in block.children])
+                block.signature = number((flow.names_of(block.call)[1], parts))
+            block.children = _in_parts(_folded(block.children, finder))
+
+    for index, step in enumerate(flow.steps):
+        if step.call != stack[-1].call:
+            chain = () if step.call is None else chains[step.call]
+            while len(stack) > len(chain) + 1 or (
+                len(stack) > 1 and stack[-1].call != chain[len(stack) - 2]
+            ):
+                close(index)
+            for call in chain[len(stack) - 1 :]:
+                stack[-1].children.append(Block("module", index, index, call=call))
+                stack.append(stack[-1].children[-1])
+        signature = number(index if step.key is None else (step.key,))
+        stack[-1].children.append(Block("step", index, index + 1, signature=signature))
+    while stack:
+        close(len(flow.steps))
+    return root
+
+
+def _call_chains(flow: Flow) -> list[tuple[int, ...]]:
+    """Return for each call the boxed calls around it, outermost first, and itself."""
+    chains: list[tuple[int, ...]] = []
+    for call in flow.trace.calls:
+        around = () if call.parent is None else chains[call.parent]
+        chains.append(around if call.index in flow.unboxed else (*around, call.index))
+    return chains
+
+
+def _folded(blocks: list[Block], finder: RepeatFinder) -> list[Block]:
+    """Fold twice, so that a loop inside a loop is found within the outer one's first turn."""
+    folded = _fold_once(blocks, finder)
+    for block in folded:
+        if block.kind == "repeat" and (period := len(block.first_turn)) > 3:
+            starts = range(0, len(block.children), period)
+            turns = [_fold_once(block.children[n : n + period], finder) for n in starts]
+            if len({len(turn) for turn in turns}) == 1:
+                block.children = [child for turn in turns for child in turn]
+    return folded
+
+
+def _fold_once(blocks: list[Block], finder: RepeatFinder) -> list[Block]:
+    if len(blocks) < 2:
+        return blocks
+    folded: list[Block] = []
+    done = 0
+    bounds = [block.start for block in blocks] + [blocks[-1].stop]
+    for run in finder.find([block.signature for block in blocks], bounds):
+        stop = run.start + run.period * run.count
+        if run.count == 2 and run.period == 1 and blocks[run.start].kind == "step":
+            continue
+        folded += blocks[done : run.start]
+        turns = blocks[run.start : stop]
+        folded.append(Block("repeat", turns[0].start, turns[-1].stop, turns, count=run.count))
+        done = stop
+    return folded + blocks[done:]
+
+
+def _in_parts(blocks: list[Block]) -> list[Block]:
+    while len(blocks) > MAX_CHILDREN:
+        parts = [blocks[n : n + PART_SIZE] for n in range(0, len(blocks), PART_SIZE)]
+        blocks = [Block("part", part[0].start, part[-1].stop, part) for part in parts]
+    return blocks

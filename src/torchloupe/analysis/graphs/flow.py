@@ -1,0 +1,65 @@
+"""A data flow in running order. The forward and the autograd graph are both folded as one."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from torchloupe.trace import Source, Trace
+
+
+class Link(NamedTuple):
+    """A step's reading of result number `slot` of the earlier step `step`."""
+
+    step: int
+    slot: int
+    label: str = ""
+    name: str = ""
+    is_view: bool = False
+
+
+class Held(NamedTuple):
+    """A tensor that a step uses and no step makes: a parameter, a constant, a saved tensor."""
+
+    identity: Hashable
+    name: str
+    detail: str
+    kind: str
+    nbytes: int = 0
+
+
+@dataclass(slots=True)
+class Step:
+    label: str
+    kind: str
+    family: str
+    # Steps with equal keys do the same work; None equals nothing. The numbers that a loop may
+    # change from turn to turn are left out of the key, and kept in `numbers`.
+    key: Hashable = None
+    numbers: Hashable = None
+    links: list[Link] = field(default_factory=list)
+    held: list[Held] = field(default_factory=list)
+    call: int | None = None  # the innermost module call
+    module: str | None = None
+    op: int | None = None  # its op, or for a backward node the op that made it
+    source: Source | None = None
+    tooltip: str = ""
+
+
+@dataclass(slots=True)
+class Flow:
+    trace: Trace
+    steps: list[Step] = field(default_factory=list)
+    unboxed: set[int] = field(default_factory=set)  # calls that the whole picture is inside
+    noun: str = "op"
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, step: Step) -> int:
+        self.steps.append(step)
+        return len(self.steps) - 1
+
+    def names_of(self, call: int) -> tuple[str, str]:
+        """Return the qualified name and the class of what was called."""
+        index = self.trace.calls[call].module
+        if index is None:
+            return self.trace.title, ""
+        return self.trace.modules[index].name, self.trace.modules[index].class_name

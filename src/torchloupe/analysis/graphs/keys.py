@@ -1,0 +1,152 @@
+"""Key flow: each read of a TensorDict key, tied to the write that it sees."""
+
+from dataclasses import dataclass
+
+from torchloupe.analysis.graphs.diagram import Diagram, Edge, Group, Node
+from torchloupe.analysis.wording import printable, tensor_text
+from torchloupe.errors import LoupeError
+from torchloupe.trace import ModuleCall, Trace
+from torchloupe.trace.keys import Key, KeyStep
+
+
+@dataclass(slots=True, eq=False)
+class _Value:
+    """One write of a key, or the key as the pipeline was given it."""
+
+    node: Node
+    is_read: bool = False
+    is_overwritten: bool = False
+
+
+def key_diagram(steps: list[KeyStep], trace: Trace | None = None) -> Diagram:
+    """Return the flow. With a trace of the same module, edges carry shapes."""
+    return _KeyFlow(steps, trace).run()
+
+
+def _key_text(key: Key) -> str:
+    return printable(key[0] if len(key) == 1 else f"({', '.join(key)})")
+
+
+def _covers(outer: Key, inner: Key) -> bool:
+    return inner[: len(outer)] == outer
+
+
+class _KeyFlow:
+    def __init__(self, steps: list[KeyStep], trace: Trace | None) -> None:
+        self._steps, self._diagram = steps, Diagram(f"{steps[0].title}, keys")
+        self._calls = {} if trace is None else _first_calls(trace, steps)
+        self._inputs: dict[Key, _Value] = {}
+        self._written: list[_Value] = []
+        self._current: dict[Key, _Value] = {}
+
+    def run(self) -> Diagram:
+        around: list[tuple[int, dict[Key, _Value]]] = []  # open sequences, and the keys before
+        for index, step in enumerate(self._steps):
+            while around and around[-1][0] != step.parent:
+                self._leave(*around.pop())
+            group = f"g{step.parent}" if step.parent else None
+            before = dict(self._current)
+            if step.is_sequence:
+                around.append((index, before))
+                if index:
+                    name = self._short_name(step)
+                    self._diagram.groups.append(Group(f"g{index}", name, step.title, group))
+            else:
+                self._add_step(step, group)
+                self._leave(index, before)
+        while around:
+            self._leave(*around.pop())
+        final = set(self._current.values())
+        for value in self._written:
+            node = value.node
+            if value in final:
+                node.kind = node._family = "key" if value.is_read else "output"
+                node._group = node._group if value.is_read else None
+            elif not value.is_read:
+                node.kind = node._family = "overwritten" if value.is_overwritten else "dropped"
+                node.label += "\noverwritten, never read" if value.is_overwritten else "\ndropped"
+        for key in self._steps[0].selected or ():
+            if key in self._current:
+                self._current[key].node.kind = self._current[key].node._family = "output"
+        return self._diagram
+
+    def _short_name(self, step: KeyStep) -> str:
+        prefix = "" if step.parent is None else self._steps[step.parent].name
+        return step.name.removeprefix(f"{prefix}.").removeprefix("module.")
+
+    def _add_step(self, step: KeyStep, group: str | None) -> None:
+        sources = [(value, key, word) for key, word in step.reads for value in self._read(key)]
+        family = "probabilistic" if step.is_probabilistic else "step"
+        name = self._short_name(step)
+        label = printable(step.title) + (f"\nstep {printable(name)}" if name else "")
+        node = self._diagram.add_node(label, "step", family, group)
+        for value, key, word in sources:
+            value.is_read = True
+            words = [f"as {word}" if word else "", self._shape(step, key, written=False)]
+            self._diagram.edges.append(Edge(value.node.id, node.id, " ".join(words).strip()))
+        for key in step.writes:
+            value = _Value(self._diagram.add_node(_key_text(key), "key", "key", group))
+            shape = self._shape(step, key, written=True)
+            self._diagram.edges.append(Edge(node.id, value.node.id, shape))
+            self._written.append(value)
+            if step.selected is None or key in step.selected:
+                for old in [old for old in self._current if _covers(key, old)]:
+                    self._current.pop(old).is_overwritten = True
+                self._current[key] = value
+
+    def _read(self, key: Key) -> list[_Value]:
+        """Return the last write that holds the key, and later writes to keys nested in it."""
+        holders = [k for k in self._current if _covers(k, key)]
+        inner = [v for k, v in self._current.items() if k != key and _covers(key, k)]
+        if holders:
+            return [self._current[max(holders, key=len)], *inner]
+        is_given = not inner or self._may_be_given(key)
+        if is_given and key not in self._inputs:
+            self._inputs[key] = _Value(self._diagram.add_node(_key_text(key), "input", "input"))
+        return [self._inputs[key], *inner] if is_given else inner
+
+    def _may_be_given(self, key: Key) -> bool:
+        """Return whether a partly written nested TensorDict may also hold entries of the input."""
+        root = self._calls.get(self._steps[0].name)
+        if root is None:
+            return True
+        path = "".join(f"[{part!r}]" for part in key)
+        return any(name[name.find("[") :].startswith(path) for name in root.input_names)
+
+    def _leave(self, index: int, before: dict[Key, _Value]) -> None:
+        """Undo the writes that a step or a sequence does not let out."""
+        step = self._steps[index]
+        if step.selected is not None and step.is_sequence:
+            chosen = step.selected
+            kept = {k: v for k, v in self._current.items() if any(_covers(c, k) for c in chosen)}
+            self._current = {
+                k: v for k, v in before.items() if not any(_covers(new, k) for new in kept)
+            }
+            for value in self._current.values():
+                value.is_overwritten = False
+            self._current |= kept
+        if not step.keeps_inputs:
+            self._current = {k: v for k, v in self._current.items() if before.get(k) is not v}
+
+    def _shape(self, step: KeyStep, key: Key, *, written: bool) -> str:
+        call = self._calls.get(step.name)
+        if call is None:
+            return ""
+        names = call.output_names if written else call.input_names
+        path = "".join(f"[{part!r}]" for part in key)
+        for name, value in zip(names, call.outputs if written else call.inputs, strict=False):
+            if name[name.find("[") :] == path:
+                return tensor_text(value)
+        return ""
+
+
+def _first_calls(trace: Trace, steps: list[KeyStep]) -> dict[str, ModuleCall]:
+    calls = {
+        trace.modules[call.module].name: call
+        for call in reversed(trace.calls)
+        if call.module is not None
+    }
+    known = {module.name for module in trace.modules}
+    if any(step.name not in known for step in steps):
+        raise LoupeError("This is a recording of another module. Pass record(module, tensordict).")
+    return calls

@@ -1,0 +1,117 @@
+"""Choosing which blocks to open: to a depth, or as many as fit on a page."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from torchloupe.analysis.graphs.blocks import Block
+from torchloupe.analysis.graphs.diagram import Diagram
+from torchloupe.analysis.graphs.flow import Flow
+
+# In points. A picture grows to a page for detail, and beyond it only to show what is repeated.
+_PAGE = 1700
+_LONG_PAGE = 2750
+_MAX_NODES = 160
+_ROW, _LINE, _FRAME, _COLUMN = 47, 11, 26, 150
+# Each trial reads every step, so a long run gets fewer.
+_STEPS_IN_TRIALS, _MIN_TRIALS, _MAX_TRIALS = 400_000, 6, 60
+
+
+def openable(root: Block) -> Iterator[tuple[Block, int]]:
+    """Yield each block that has an inside, parents first, with the modules around it."""
+    pending = [(block, 0) for block in reversed(root.children)]
+    while pending:
+        block, depth = pending.pop()
+        if block.turn_length > 1:
+            yield block, depth
+            inner = depth + (block.unit.call is not None)
+            pending += [(child, inner) for child in reversed(block.inside)]
+
+
+def open_to_depth(root: Block, depth: int | None) -> set[Block]:
+    """Open what shows the modules down to `depth`; the model's own children are at 1."""
+    return {
+        block
+        for block, around in openable(root)
+        if depth is None or around + (block.unit.call is not None) < depth
+    }
+
+
+def open_calls(root: Block, calls: set[int]) -> set[Block]:
+    """Open some module calls and what is around them. In a repeat, the first turn stands in."""
+    spans = set()
+    pending = [root] if calls else []
+    while pending:
+        block = pending.pop()
+        pending += block.children
+        if block.call in calls:
+            spans.add((block.start, block.stop - block.start))
+    return open_around(root, spans)
+
+
+def open_around(root: Block, spans: set[tuple[int, int]]) -> set[Block]:
+    """Open every block that holds a span of steps, given by its start and length."""
+    opened = set()
+    pending = [(root, spans)]
+    while pending:
+        block, within = pending.pop()
+        for child in block.inside:
+            held = {
+                (child.start + (start - child.start) % child.turn_length, length)
+                for start, length in within
+                if child.start <= start and start + length <= child.stop
+            }
+            if held and child.turn_length > 1:
+                opened.add(child)
+                pending.append((child, held))
+    return opened
+
+
+def open_to_fit(
+    flow: Flow, root: Block, forced: set[Block], draw: Callable[[set[Block]], Diagram]
+) -> set[Block]:
+    """Open blocks while the picture fits, the way to the repeated ones first, like with like."""
+    depths = dict(openable(root))
+    repeating: set[Block] = set()
+    for block in reversed(depths):
+        if block.kind == "repeat" or any(child in repeating for child in block.inside):
+            repeating.add(block)
+    opened, refused = set(forced), set[Block]()
+    trials = min(_MAX_TRIALS, max(_MIN_TRIALS, _STEPS_IN_TRIALS // max(1, len(flow.steps))))
+    for _ in range(trials):
+        visible = {child for block in (root, *opened) for child in block.inside}
+        peers: dict[tuple[bool, int, bool, str], list[Block]] = {}
+        for block, depth in depths.items():
+            if block in visible and block not in opened and block not in refused:
+                class_name = "" if block.unit.call is None else flow.names_of(block.unit.call)[1]
+                # A wrapper around nearly everything hides the model if it stays closed.
+                is_urgent = block in repeating or 2 * (block.stop - block.start) > len(flow.steps)
+                key = (not is_urgent, depth, block.kind == "repeat", class_name)
+                peers.setdefault(key, []).append(block)
+        if not peers:
+            break
+        key = min(peers)
+        group, limit = peers[key], _PAGE if key[0] else _LONG_PAGE
+        choices = [group]
+        if len(group) > 1 and not key[0]:
+            choices.append([max(group, key=lambda block: block.stop - block.start)])
+        refused.update(group)
+        for choice in choices:
+            if sum(len(block.inside) for block in choice) <= _MAX_NODES:
+                diagram = draw(opened.union(choice))
+                if len(diagram.nodes) <= _MAX_NODES and _longer_side(diagram) <= limit:
+                    opened.update(choice)
+                    break
+    return opened
+
+
+def _longer_side(diagram: Diagram) -> int:
+    """Estimate the size of the laid-out picture."""
+    rows = diagram.rows()
+    for edge in reversed(diagram.edges):  # a tensor sits just above its user
+        if not rows[edge.source] and edge.kind != "stub":
+            rows[edge.source] = rows[edge.target] - 1
+    lines: dict[int, int] = {}
+    for node in diagram.nodes:
+        lines[rows[node.id]] = max(lines.get(rows[node.id], 0), node.label.count("\n"))
+    height = _ROW * len(lines) + _LINE * sum(lines.values()) + _FRAME * len(diagram.groups)
+    return max(height, _COLUMN * max(Counter(rows.values()).values(), default=0))

@@ -1,0 +1,204 @@
+"""The diagram of a flow in which some blocks are open and the rest are single boxes."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Hashable
+
+from torchloupe.analysis.graphs.blocks import Block
+from torchloupe.analysis.graphs.diagram import Diagram, Edge, EdgeKind, Group, Node
+from torchloupe.analysis.graphs.flow import Flow, Held, Link
+from torchloupe.analysis.graphs.stubs import mark_stubs
+from torchloupe.analysis.wording import bytes_text, listed, plural
+
+_MAX_SEPARATE = 3  # more inputs, outputs or constants of one name than this share a box
+_OWNED = ("parameter", "buffer", "leaf", "saved")
+
+
+def diagram_of(
+    flow: Flow, root: Block, opened: Collection[Block], *, parameters: bool, fold: bool
+) -> Diagram:
+    view = _View(flow, parameters, fold)
+    view.place(root, opened)
+    view.connect()
+    mark_stubs(view.diagram)
+    return view.diagram
+
+
+class _View:
+    def __init__(self, flow: Flow, parameters: bool, fold: bool) -> None:
+        self.diagram = Diagram(flow.trace.title)
+        self._flow, self._steps = flow, flow.steps
+        self._parameters, self._fold = parameters, fold
+        self._node_of: list[Node] = []  # by step
+        self._repeats: dict[str | None, tuple[Block, ...]] = {None: ()}  # open ones, by group
+        self._closed: set[str] = set()
+        self._port_counts = Counter(self._port_key(n) for n in range(len(flow.steps)))
+        self._shared: dict[Hashable, Node] = {}
+
+    def place(self, root: Block, opened: Collection[Block]) -> None:
+        pending = [(block, "", Group("", "", "", None), False) for block in root.children[::-1]]
+        while pending:
+            block, prefix, around, is_done = pending.pop()
+            if is_done:
+                self._node_of += self._node_of[block.start :] * (block.count - 1)
+            elif block in opened:
+                name, class_name = self._names(block, prefix)
+                group = Group(f"g{len(self._repeats)}", name, class_name, around.id or None)
+                group.count = block.count
+                self.diagram.groups.append(group)
+                own = (block,) if block.count > 1 else ()
+                self._repeats[group.id] = self._repeats[group.parent] + own
+                if block.unit.call is not None:
+                    prefix = f"{self._flow.names_of(block.unit.call)[0]}."
+                pending.append((block, prefix, group, True))
+                pending += [(child, prefix, group, False) for child in reversed(block.inside)]
+            else:
+                node = self._box(block, prefix, around.id or None)
+                self._node_of += [node] * (block.stop - block.start)
+        for index, node in enumerate(self._node_of):
+            node._steps.append(index)
+
+    def _names(self, block: Block, prefix: str) -> tuple[str, str]:
+        if block.kind == "part":
+            return f"{self._flow.noun}s {block.start:,} to {block.stop - 1:,}", ""
+        if block.unit.call is None:
+            calls = [self._flow.names_of(c.call)[0] for c in block.children if c.call is not None]
+            if len(set(calls)) > len(block.first_turn):
+                return f"{calls[0].removeprefix(prefix)} … {calls[-1].removeprefix(prefix)}", ""
+            return "repeated", ""
+        name, class_name = self._flow.names_of(block.unit.call)
+        name = name.removeprefix(prefix)
+        if block.count > 1 and (call := block.children[-1].call) is not None:
+            last = self._flow.names_of(call)[0].removeprefix(prefix)
+            name = name if last == name else f"{name} … {last}"
+        return (name, class_name) if name else (class_name, "")
+
+    def _port_key(self, index: int) -> Hashable:
+        step = self._steps[index]
+        is_port = step.kind in ("input", "output")
+        return (step.kind, re.sub(r"\d+", "*", step.label.partition("\n")[0])) if is_port else None
+
+    def _box(self, block: Block, prefix: str, group: str | None) -> Node:
+        step, key = self._steps[block.start], self._port_key(block.start)
+        if block.kind == "step" and isinstance(key, tuple) and self._fold:
+            count = self._port_counts[key]
+            if count > _MAX_SEPARATE:
+                if key not in self._shared:
+                    label = f"{key[1]} ×{count:,}"
+                    self._shared[key] = self.diagram.add_node(label, step.kind, step.family)
+                return self._shared[key]
+        times = f" ×{block.count:,}" if block.count > 1 else ""
+        title, *details = step.label.split("\n")
+        node = self.diagram.add_node("", "repeat" if times else "module", "module", group)
+        if block.turn_length == 1:
+            node._family, node.source, node._tooltip = step.family, step.source, step.tooltip
+            node.kind = node.kind if times else step.kind
+            if block.unit.call is not None:
+                name, node._class_name = self._names(block, prefix)
+                if step.kind != "op" or not self._is_built_in(block.unit.call):
+                    details.insert(0, title)
+                title = name
+            if step.kind in ("error", "backward") and step.source is not None:
+                details.append(str(step.source))
+        else:
+            title, node._class_name = self._names(block, prefix)
+            self._closed.add(node.id)
+            inner = self._steps[block.start : block.start + block.turn_length]
+            details = [] if block.unit.call is not None else [plural(len(inner), self._flow.noun)]
+            node._tooltip = listed([s.label.partition("\n")[0] for s in inner], 12)
+            if block.unit.call is not None:
+                node.source = self._flow.trace.calls[block.unit.call].source
+            if any(s.kind == "error" for s in inner):
+                node.kind = node._family = "error"
+                details.append("failed inside")
+        node.label = "\n".join([title + times, *details])
+        return node
+
+    def _is_built_in(self, call: int) -> bool:
+        """Return whether the class says what the module's one op is."""
+        trace = self._flow.trace
+        index = trace.calls[call].module
+        if index is None or trace.modules[index].children:
+            return False
+        return trace.modules[index].classes[0].startswith("torch.nn.")
+
+    def connect(self) -> None:
+        found: dict[tuple[str, str, EdgeKind], dict[str, str]] = {}
+        carried: dict[Block, set[tuple[str, str, EdgeKind]]] = {}
+        for index, step in enumerate(self._steps):
+            target = self._node_of[index]
+            for link in step.links:
+                source = self._node_of[link.step]
+                repeat = self._carrier(link, index, target) if target._group else None
+                if source is target and (repeat is None or target.kind == "repeat"):
+                    continue
+                kind: EdgeKind = "carried" if repeat else "view" if link.is_view else "data"
+                key = (source.id, target.id, kind)
+                found.setdefault(key, {}).setdefault(link.label, link.name)
+                if repeat is not None:
+                    carried.setdefault(repeat, set()).add(key)
+        for repeat, keys in carried.items():
+            if self._is_plain_stack(repeat, {key[0] for key in keys}, found):
+                for key in keys:
+                    found.pop(key, None)
+        for (first, second, kind), labels in found.items():
+            label = listed([text for text in labels if text] or [""], 2)
+            self.diagram.edges.append(Edge(first, second, label, kind, next(iter(labels.values()))))
+        for node in list(self.diagram.nodes):
+            self._attach_held(node)
+            numbers = (self._steps[index].numbers for index in node._steps)
+            if node.id not in self._closed and len(set(numbers)) > 1:
+                node.label += "\narguments vary"
+
+    def _carrier(self, link: Link, index: int, target: Node) -> Block | None:
+        """Return the open repeat in which a link goes from one turn to a later one."""
+        source = link.step
+        for repeat in self._repeats[target._group]:
+            if source < repeat.start:
+                return None
+            shift = (index - repeat.start) // repeat.turn_length * repeat.turn_length
+            if source - shift < repeat.start:
+                return repeat
+            source, index = source - shift, index - shift
+        return None
+
+    def _is_plain_stack(
+        self, repeat: Block, sources: set[str], edges: Collection[tuple[str, str, EdgeKind]]
+    ) -> bool:
+        """Return whether each module hands its only result to the next, as ×N already says."""
+        inner = {n.id for n in self._node_of[repeat.start : repeat.start + repeat.turn_length]}
+        exits = {source for source, target, _ in edges if source in inner and target not in inner}
+        return repeat.unit is not repeat and len(sources) == 1 and exits == sources
+
+    def _attach_held(self, node: Node) -> None:
+        """Draw the tensors of a box's steps. Those that differ from turn to turn share a box."""
+        is_closed = node.id in self._closed
+        by_place: dict[Hashable, dict[Hashable, Held]] = {}
+        owned: dict[str, dict[Hashable, Held]] = {}
+        for index in node._steps:
+            for place, held in enumerate(self._steps[index].held):
+                if held.kind in ("parameter", "buffer") and not self._parameters:
+                    if node.kind not in ("error", "output") or is_closed:
+                        continue
+                if is_closed and held.kind in _OWNED:
+                    owned.setdefault(held.kind, {})[held.identity] = held
+                else:
+                    key = (held.kind, held.name) if is_closed else place
+                    by_place.setdefault(key, {}).setdefault(held.identity, held)
+        for kind, tensors in owned.items():
+            size = bytes_text(sum(held.nbytes for held in tensors.values()))
+            node.label += f"\n{plural(len(tensors), f'{kind} tensor')} · {size}"
+        for tensors in by_place.values():
+            first, identity = next(iter(tensors.values())), tuple(tensors)
+            box = self._shared.get(identity)
+            if box is None:
+                others = f" and {len(tensors) - 1:,} more" if len(tensors) > 1 else ""
+                is_alike = len({held.detail for held in tensors.values()}) == 1
+                label = first.name + others + (f"\n{first.detail}" if is_alike else "")
+                family = "parameter" if first.kind == "buffer" else first.kind
+                box = self.diagram.add_node(label, first.kind, family, node._group)
+                self._shared[identity] = box
+            elif box._group != node._group:
+                box._group = None
+            edge_kind: EdgeKind = "saved" if first.kind == "saved" else "data"
+            self.diagram.edges.append(Edge(box.id, node.id, "", edge_kind))

@@ -1,0 +1,138 @@
+"""A diagram in Graphviz's DOT language."""
+
+import html
+import re
+import textwrap
+from collections import defaultdict
+
+from torchloupe.analysis.graphs.diagram import Diagram, Edge, Group, Node
+from torchloupe.analysis.graphs.stubs import stub_tags
+from torchloupe.analysis.wording import printable
+from torchloupe.render.graphs.style import ROUND_KINDS, Style
+
+_FONT = "Helvetica,Arial,sans-serif"
+_LEGEND_COLUMNS = 5
+_NOTE_WIDTH = 90
+_MAX_TEXT = 300
+_EDGE_STYLES = {
+    "carried": ", style=dashed, constraint=false",
+    "saved": ", dir=none",
+    "view": ", style=dotted",
+}
+
+
+def dot_text(diagram: Diagram, style: Style) -> str:
+    theme, tags = style.theme, stub_tags(diagram)
+    lines = [
+        "digraph model {",
+        f'graph [rankdir={style.direction}, bgcolor="{theme.paper}", fontname="{_FONT}", '
+        f'fontcolor="{theme.ink}", fontsize=11, pad=0.2, nodesep=0.25, ranksep=0.18, '
+        f'newrank=true, labelloc=t, labeljust=l, tooltip=" ", label=<{_heading(diagram, style)}>]',
+        f'node [shape=box, style="filled,rounded", fontname="{_FONT}", fontsize=11, '
+        f'fontcolor="{theme.ink}", height=0.28, width=0.6, margin="0.11,0.04", penwidth=0.9]',
+        f'edge [color="{theme.line}", fontname="{_FONT}", fontsize=9, '
+        f'fontcolor="{theme.faint}", arrowsize=0.55, penwidth=0.9]',
+    ]
+    members: defaultdict[str | None, list[str | Group]] = defaultdict(list)
+    for node in diagram.nodes:
+        members[node._group].append(_node(node, tags.get(node.id, []), style))
+    depths: dict[str | None, int] = {None: 0}
+    for group in diagram.groups:
+        members[group.parent].append(group)
+        depths[group.id] = depths[group.parent] + 1
+    pending = members[None][::-1]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Group):
+            lines.append(_frame(item, depths[item.id], style))
+            pending += ["}", *reversed(members[item.id])]
+        else:
+            lines.append(item)
+    rows = diagram.rows()
+    lines += [_edge(edge, rows) for edge in diagram.edges if edge.kind != "stub"]
+    return "\n".join(lines) + "\n}\n"
+
+
+def _text(text: str) -> str:
+    """Escape text for an HTML-like label, in which Graphviz still expands backslashes."""
+    text = re.sub("[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no such characters
+    text = text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 1]}…"
+    return html.escape(text.replace("\\", "\\\\")).replace("]", "&#93;") or " "
+
+
+def _small(text: str, color: str) -> str:
+    return f'<FONT POINT-SIZE="9" COLOR="{color}">{_text(text)}</FONT>'
+
+
+def _cells(*cells: str) -> str:
+    """Set texts side by side. Cells keep their gap whichever font the viewer substitutes."""
+    row = "".join(f"<TD>{cell}</TD>" for cell in cells)
+    return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="2"><TR>{row}</TR></TABLE>'
+
+
+def _node(node: Node, tags: list[str], style: Style) -> str:
+    theme = style.theme
+    title, *details = node.label.split("\n")
+    is_bold = node.kind in ("input", "output", "error", "repeat")
+    first = f"<B>{_text(title)}</B>" if is_bold else _text(title)
+    if node._class_name:
+        first += f'<FONT COLOR="{theme.faint}"> · {_text(node._class_name)}</FONT>'
+    rest = [_small(t, theme.faint) for t in details] + [_small(t, theme.notice) for t in tags]
+    fill, border = style.colors(node)
+    parts = [f"label=<{'<BR/>'.join([first, *rest])}>", f'fillcolor="{fill}"', f'color="{border}"']
+    if node.kind not in ROUND_KINDS and not node._steps and node.kind != "step":
+        parts.append("style=filled")
+    elif node.kind in ("overwritten", "dropped"):
+        parts.append('style="filled,rounded,dashed"')
+    if is_bold:
+        parts.append("penwidth=1.6")
+    if tooltip := " · ".join(filter(None, [node._tooltip, str(node.source or "")])):
+        # Tooltips are unescaped more than once, so they get look-alikes of the two escapes.
+        plain = tooltip.replace("\\", "\u2216").replace("&", "\uff06")
+        parts.append(f'tooltip="{_text(plain)}"')
+    return f"{node.id} [{', '.join(parts)}]"
+
+
+def _frame(group: Group, depth: int, style: Style) -> str:
+    theme = style.theme
+    hue = theme.colors("module")[1]
+    cells = [f"<B>{_text(group.label)}</B>"]
+    if group.class_name:
+        cells.append(f'<FONT COLOR="{theme.faint}">{_text(group.class_name)}</FONT>')
+    if group.count > 1:
+        cells.append(f'<FONT POINT-SIZE="13" COLOR="{hue}"><B>×{group.count:,}</B></FONT>')
+    border, width = (hue, 1.6) if group.count > 1 else (theme.tint(hue, 0.4), 0.8)
+    return (
+        f'subgraph cluster_{group.id} {{ graph [style="filled,rounded", color="{border}", '
+        f'penwidth={width}, fillcolor="{theme.tint(hue, 0.03 * min(depth, 4))}", fontsize=10, '
+        f"margin=8, label=<{_cells(*cells)}>]"
+    )
+
+
+def _edge(edge: Edge, rows: dict[str, int]) -> str:
+    text = f"next turn {edge.label}".strip() if edge.kind == "carried" else edge.label
+    label = f"label=<&#160;{_text(text)}&#160;>" if text else 'label=""'
+    # Heavier short arrows keep the trunk straight, and skip connections bend around it.
+    weight = (
+        ", weight=8" if edge.kind == "data" and rows[edge.target] == rows[edge.source] + 1 else ""
+    )
+    return f"{edge.source} -> {edge.target} [{label}{weight}{_EDGE_STYLES.get(edge.kind, '')}]"
+
+
+def _heading(diagram: Diagram, style: Style) -> str:
+    theme = style.theme
+    rows = [f'<FONT POINT-SIZE="14"><B>{_text(diagram.title)}</B></FONT>']
+    keys = [
+        f'<TD BGCOLOR="{fill}" BORDER="1" COLOR="{theme.tint(theme.line, 0.3)}">'
+        f"{_small(name, theme.ink)}</TD>"
+        for name, fill in style.legend(diagram)
+    ]
+    if keys:
+        starts = range(0, len(keys), _LEGEND_COLUMNS)
+        table = "".join(f"<TR>{''.join(keys[n : n + _LEGEND_COLUMNS])}</TR>" for n in starts)
+        rows.append(f'<TABLE BORDER="0" CELLSPACING="3" CELLPADDING="2">{table}</TABLE>')
+    for text, tone in style.lines:
+        color = {"error": theme.error, "notice": theme.notice}.get(tone, theme.faint)
+        rows += [_small(line, color) for line in textwrap.wrap(text, _NOTE_WIDTH, max_lines=8)]
+    body = "".join(f'<TR><TD ALIGN="LEFT">{row}</TD></TR>' for row in [*rows, " "])
+    return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="1">{body}</TABLE>'

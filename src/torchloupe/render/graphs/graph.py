@@ -1,0 +1,121 @@
+"""`Graph`: a picture that can be inspected, printed, shown and saved."""
+
+import html
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from torchloupe.analysis.graphs.diagram import Diagram, Edge, Node
+from torchloupe.analysis.wording import listed, plural, printable
+from torchloupe.errors import LoupeError
+from torchloupe.files import PathLike, extension_of, target_of, write_file
+from torchloupe.render.graphs.dot import dot_text
+from torchloupe.render.graphs.layout import TIME_LIMIT, lay_out
+from torchloupe.render.graphs.mermaid import mermaid_text
+from torchloupe.render.graphs.style import Style
+from torchloupe.render.terminal import for_stdout
+
+GRAPH_EXTENSIONS = (".svg", ".png", ".pdf", ".dot", ".gv", ".mmd", ".mermaid")
+MAX_NODES = 5000
+_MAX_PRINTED = 200
+_PNG_DPI, _MIN_PNG_DPI = 144, 60
+_MAX_PNG_SIDE, _MAX_PNG_PIXELS = 32_000, 150_000_000
+
+
+class Graph:
+    """A forward graph, an autograd graph or a key flow. Layout waits until a picture is wanted."""
+
+    def __init__(self, diagram: Diagram, style: Style, advice: str) -> None:
+        self._diagram, self._style, self._advice = diagram, style, advice
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """The boxes, each with an `id`, a `label`, a `kind` and perhaps a `source` line."""
+        return tuple(self._diagram.nodes)
+
+    @cached_property
+    def edges(self) -> tuple[Edge, ...]:
+        """The arrows, each with a `source` and a `target` id, a `label` and a `kind`."""
+        return tuple(self._diagram.edges)
+
+    def to_dot(self) -> str:
+        """Return the graph in Graphviz's language."""
+        return dot_text(self._diagram, self._style)
+
+    def save(self, path: PathLike, *, timeout: float = TIME_LIMIT) -> None:
+        """Write SVG, PNG, PDF, DOT or Mermaid, as the extension says.
+
+        A layout that takes more than `timeout` seconds is stopped with a `LoupeError`.
+        """
+        extension = extension_of(path, GRAPH_EXTENSIONS, "a graph")
+        target_of(path)
+        if not isinstance(timeout, int | float) or not 0 < timeout <= 1e6:
+            raise LoupeError(f"timeout is a number of seconds up to a million, not {timeout!r}.")
+        if extension in (".dot", ".gv"):
+            write_file(path, self.to_dot())
+        elif extension in (".mmd", ".mermaid"):
+            write_file(path, mermaid_text(self._diagram, self._style))
+        elif extension == ".png":
+            write_file(path, self._png(timeout))
+        else:
+            write_file(path, self._picture(extension[1:], timeout))
+
+    def _picture(self, file_format: str, timeout: float, dpi: int | None = None) -> bytes:
+        if len(self.nodes) > MAX_NODES:
+            raise LoupeError(
+                f"This graph has {len(self.nodes):,} nodes, and at most {MAX_NODES:,} are laid "
+                f"out. {self._advice} DOT and Mermaid files have no limit."
+            )
+        dot = self.to_dot()
+        if dpi is not None:
+            dot = dot.replace("graph [", f"graph [dpi={dpi}, ", 1)
+        return lay_out(dot, file_format, self._advice, timeout=timeout)
+
+    def _png(self, timeout: float) -> bytes:
+        size = re.search(rb'width="(\d+)pt" height="(\d+)pt"', self._picture("svg", timeout))
+        width, height = (int(size[1]) / 72, int(size[2]) / 72) if size else (1, 1)
+        most = min(_MAX_PNG_SIDE / max(width, height), (_MAX_PNG_PIXELS / width / height) ** 0.5)
+        if most < _MIN_PNG_DPI:
+            raise LoupeError(
+                f"This graph is too large for a legible PNG. Save it as .svg. {self._advice}"
+            )
+        return self._picture("png", timeout, int(min(_PNG_DPI, most)))
+
+    @cached_property
+    def _inline(self) -> str | LoupeError:
+        try:
+            svg = self._picture("svg", TIME_LIMIT).decode()
+        except LoupeError as error:
+            return error.with_traceback(None)
+        return svg[svg.index("<svg") :]
+
+    def _repr_svg_(self) -> str | None:
+        return self._inline if isinstance(self._inline, str) else None
+
+    def _repr_html_(self) -> str:
+        if isinstance(self._inline, str):
+            return f'<div style="overflow-x:auto">{self._inline}</div>'
+        return f"<p>{html.escape(str(self._inline))}</p>"
+
+    def __repr__(self) -> str:
+        counts = f"{plural(len(self.nodes), 'node')}, {plural(len(self.edges), 'edge')}"
+        return f"<Graph of {printable(self._diagram.title)}: {counts}>"
+
+    def __str__(self) -> str:
+        sources: defaultdict[str, list[str]] = defaultdict(list)
+        for edge in self.edges:
+            turn = "previous turn's " if edge.kind == "carried" else ""
+            sources[edge.target].append(f"{turn}{edge.source} {edge.label}".strip())
+        places: dict[str | None, str] = {None: ""}
+        for group in self._diagram.groups:
+            times = f" ×{group.count:,}" if group.count > 1 else ""
+            places[group.id] = f"{places[group.parent]}{group.label}{times} / "
+        lines = [repr(self)[1:-1]]
+        for node in self.nodes[:_MAX_PRINTED]:
+            label = " · ".join(filter(None, [*node.label.split("\n"), node._class_name]))
+            fed = f"  ← {listed(sources[node.id], 6)}" if node.id in sources else ""
+            lines.append(f"{node.id:>5}  {places[node._group]}{label}{fed}")
+        if len(self.nodes) > _MAX_PRINTED:
+            lines.append(f"… and {len(self.nodes) - _MAX_PRINTED:,} more, in `nodes`.")
+        lines += [text for text, _ in self._style.lines]
+        return for_stdout("\n".join(map(printable, lines)))

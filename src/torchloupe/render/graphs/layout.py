@@ -1,0 +1,52 @@
+"""Running Graphviz in a child process, which can be stopped and whose crash is not the user's."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+from torchloupe.errors import LoupeError
+from torchloupe.render.graphs import layout_child
+
+TIME_LIMIT = 30.0
+
+
+def lay_out(
+    dot: str, file_format: str, advice: str, *, engine: str = "dot", timeout: float = TIME_LIMIT
+) -> bytes:
+    """Return the picture. `advice` says how to make it smaller if that takes too long."""
+
+    def run(*command: str) -> subprocess.CompletedProcess[bytes]:
+        try:
+            source = dot.encode("utf-8", "backslashreplace")
+            return subprocess.run(command, input=source, capture_output=True, timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise LoupeError(f"The layout did not finish in {timeout:g} s. {advice}") from None
+        except OSError as error:
+            raise LoupeError(f"Cannot start Graphviz: {error}. Save as .dot or .mmd.") from error
+
+    # The user's folder stays off the path: a file there must not stand in for a library.
+    paths = [str(path) for path in sys.path[not sys.flags.safe_path :] if path]
+    paths += [path for path in sys.path[:1] if path.endswith((".zip", "site-packages"))]
+    done = run(sys.executable, "-I", "-S", layout_child.__file__, engine, file_format, *paths)
+    if done.returncode == layout_child.NO_LIBRARY:
+        program = shutil.which("dot")
+        if program is None:
+            raise LoupeError(
+                f"pygraphviz does not load ({_last_line(done.stderr)}) and there is no `dot` on "
+                "PATH. Install Graphviz, as with `apt install graphviz`, or save as .dot or .mmd."
+            )
+        done = run(program, f"-K{engine}", f"-T{file_format}")
+    if done.returncode or not done.stdout:
+        reason = _last_line(done.stderr) or f"exit status {done.returncode}"
+        raise LoupeError(f"Graphviz could not draw this graph ({reason}). {advice}")
+    return _without_date(done.stdout) if file_format == "pdf" else done.stdout
+
+
+def _last_line(output: bytes) -> str:
+    return output.decode(errors="replace").strip().rpartition("\n")[2][:200]
+
+
+def _without_date(pdf: bytes) -> bytes:
+    """Blank the date, so that the file is the same each time and its offsets stay right."""
+    return re.sub(rb"/CreationDate \([^)]*\)", lambda found: b" " * len(found[0]), pdf)

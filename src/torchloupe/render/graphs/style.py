@@ -1,0 +1,111 @@
+"""How a picture looks: its direction, its colours and the lines above it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from torchloupe.analysis.graphs.diagram import Diagram, Node
+from torchloupe.errors import LoupeError
+
+Direction = Literal["TB", "LR", "BT", "RL"]
+ThemeName = Literal["light", "dark"]
+DIRECTIONS = ("TB", "LR", "BT", "RL")
+ROUND_KINDS = ("input", "output", "base", "key", "overwritten", "dropped")
+
+# Each family has one hue, from which both themes mix a fill and a border. In the legend's order.
+_HUES = {
+    "input": "#64748b",
+    "output": "#2f9e5b",
+    "base": "#5f8a3a",
+    "module": "#4a72c4",
+    "linear": "#1f9c9c",
+    "attention": "#9059c8",
+    "normalization": "#c9a227",
+    "activation": "#e0803c",
+    "pooling": "#c2629c",
+    "arithmetic": "#7f9c3c",
+    "shape": "#a8afba",
+    "other": "#8b8178",
+    "step": "#4a72c4",
+    "probabilistic": "#9059c8",
+    "key": "#a8afba",
+    "dropped": "#8b8178",
+    "overwritten": "#e0803c",
+    "parameter": "#3b9ad9",
+    "leaf": "#3b9ad9",
+    "constant": "#8b8178",
+    "saved": "#d98a1f",
+    "error": "#dc2626",
+}
+_LEGEND_NAMES = {
+    "linear": "linear, conv",
+    "pooling": "pool, reduce",
+    "module": "closed module",
+    "base": "base of a view",
+    "key": "intermediate",
+    "overwritten": "overwritten unread",
+    "dropped": "not selected",
+    "error": "failed",
+}
+_HEAT = "#e8590c"
+
+
+@dataclass(frozen=True, slots=True)
+class Theme:
+    paper: str
+    ink: str
+    faint: str
+    line: str
+    notice: str
+    error: str
+    strength: float  # how much of a hue goes into a fill
+
+    def tint(self, hue: str, share: float) -> str:
+        pairs = zip(bytes.fromhex(self.paper[1:]), bytes.fromhex(hue[1:]), strict=True)
+        return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex()
+
+    def colors(self, family: str) -> tuple[str, str]:
+        """Return a fill and a border."""
+        strength = self.strength * (1.5 if family == "error" else 1)
+        return self.tint(_HUES[family], strength), _HUES[family]
+
+    def heat(self, share: float) -> str:
+        return self.tint(_HEAT, 0.03 + 0.62 * share)
+
+
+THEMES = {
+    "light": Theme("#ffffff", "#1c2430", "#566070", "#687385", "#8a5a00", "#c01818", 0.15),
+    "dark": Theme("#14181f", "#e8ecf2", "#aab4c3", "#8a96a8", "#e6b450", "#ff8080", 0.28),
+}
+
+
+@dataclass(slots=True)
+class Style:
+    direction: str = "TB"
+    theme_name: str = "light"
+    lines: list[tuple[str, str]] = field(default_factory=list)  # text and tone
+    heat: dict[str, float] | None = None  # by node, from 0 to 1, in place of the families
+    heat_legend: list[tuple[str, float]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.direction not in DIRECTIONS:
+            raise LoupeError(
+                f"direction is one of {', '.join(DIRECTIONS)}, not {self.direction!r}."
+            )
+        if self.theme_name not in list(THEMES):
+            raise LoupeError(f"theme is 'light' or 'dark', not {self.theme_name!r}.")
+
+    @property
+    def theme(self) -> Theme:
+        return THEMES[self.theme_name]
+
+    def colors(self, node: Node) -> tuple[str, str]:
+        if self.heat is not None and node.id in self.heat and node.kind != "error":
+            return self.theme.heat(self.heat[node.id]), self.theme.line
+        return self.theme.colors(node._family)
+
+    def legend(self, diagram: Diagram) -> list[tuple[str, str]]:
+        """Return the name and the fill of each colour in use."""
+        if self.heat is not None:
+            return [(text, self.theme.heat(share)) for text, share in self.heat_legend]
+        used = {node._family for node in diagram.nodes}
+        return [(_LEGEND_NAMES.get(f, f), self.theme.colors(f)[0]) for f in _HUES if f in used]

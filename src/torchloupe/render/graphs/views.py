@@ -1,0 +1,103 @@
+"""From a trace and the user's options to a `Graph`."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict, Unpack
+
+from torchloupe.analysis.filters import Names, as_names
+from torchloupe.analysis.graphs.backward import recorded_flow
+from torchloupe.analysis.graphs.blocks import Block, block_tree
+from torchloupe.analysis.graphs.diagram import Diagram
+from torchloupe.analysis.graphs.flow import Flow
+from torchloupe.analysis.graphs.forward import forward_flow
+from torchloupe.analysis.graphs.opening import open_around, open_calls, open_to_depth, open_to_fit
+from torchloupe.analysis.graphs.scope import calls_within
+from torchloupe.analysis.graphs.view import diagram_of
+from torchloupe.errors import LoupeError
+from torchloupe.render.caveats import caveat_lines
+from torchloupe.render.graphs.graph import Graph
+from torchloupe.render.graphs.style import Direction, Style, ThemeName
+from torchloupe.trace import Trace
+
+_ADVICE = (
+    "Draw less, with a smaller `depth` or one `module`, and leave `fold` on "
+    "(on the command line: --depth, --module)."
+)
+
+
+class _SharedOptions(TypedDict, total=False):
+    depth: int | Literal["auto"] | None
+    module: str | None
+    expand: Names
+    fold: bool
+    direction: Direction
+    theme: ThemeName
+
+
+class GraphOptions(_SharedOptions, total=False):
+    """The keywords of `Recording.graph`."""
+
+    show_params: bool
+
+
+class AutogradOptions(_SharedOptions, total=False):
+    """The keywords of `Recording.autograd`."""
+
+    show_attrs: bool
+    show_saved: bool
+
+
+def forward_graph(trace: Trace, **options: Unpack[GraphOptions]) -> Graph:
+    style = _checked_style(options, GraphOptions.__optional_keys__)
+    flow = forward_flow(trace, options.get("module"))
+    return graph_of_flow(flow, style, options, _ADVICE)
+
+
+def recorded_autograd_graph(trace: Trace, **options: Unpack[AutogradOptions]) -> Graph:
+    style = _checked_style(options, AutogradOptions.__optional_keys__)
+    shown = options.get("show_attrs", False), options.get("show_saved", False)
+    graph = graph_of_flow(
+        recorded_flow(trace, options.get("module"), *shown), style, options, _ADVICE
+    )
+    graph._diagram.title += ", autograd"
+    return graph
+
+
+def graph_of_flow(flow: Flow, style: Style, options: Mapping[str, Any], advice: str) -> Graph:
+    fold, depth = options.get("fold", True), options.get("depth", "auto")
+    root = block_tree(flow, fold=fold)
+
+    def draw(opened: set[Block]) -> Diagram:
+        parameters = options.get("show_params", False)
+        return diagram_of(flow, root, opened, parameters=parameters, fold=fold)
+
+    forced = open_calls(root, _calls_named(flow.trace, as_names(options.get("expand"))))
+    if depth == "auto":
+        failed = [(n, 1) for n, step in enumerate(flow.steps) if step.kind == "error"]
+        opened = open_to_fit(flow, root, forced | open_around(root, set(failed)), draw)
+    else:
+        opened = open_to_depth(root, depth) | forced
+    diagram = draw(opened)
+    if options.get("module"):
+        diagram.title += f": {options['module']}"
+    style.lines += [(note, "notice") for note in flow.notes]
+    style.lines += caveat_lines(flow.trace)
+    if not diagram.nodes:
+        style.lines.append(("There is nothing to draw: no op ran here.", "notice"))
+    return Graph(diagram, style, advice)
+
+
+def _calls_named(trace: Trace, patterns: list[str]) -> set[int]:
+    named: set[int] = set()
+    for pattern in patterns:
+        calls = calls_within(trace, pattern)
+        named |= {call for call in calls if trace.calls[call].parent not in calls}
+    return named
+
+
+def _checked_style(options: Mapping[str, Any], known: frozenset[str]) -> Style:
+    if unknown := sorted(set(options) - known):
+        raise LoupeError(f"There is no option {unknown[0]!r}. Use: {', '.join(sorted(known))}.")
+    depth = options.get("depth", "auto")
+    if depth not in ("auto", None) and (type(depth) is not int or depth < 1):
+        raise LoupeError(f"depth is 1 or more, 'auto', or None for every op, not {depth!r}.")
+    return Style(options.get("direction", "TB"), options.get("theme", "light"))

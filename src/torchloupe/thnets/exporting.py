@@ -1,11 +1,14 @@
 """Writing a network under a temporary name, and naming it once it is shown to be right."""
 
 import os
+import random
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -41,9 +44,7 @@ def export_checked(
             write_network(stream, root)
         del root  # so that the weights that recipes made are not held twice
         other = _second_input(x)
-        # Another random state shows up randomness that no op's name gave away.
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(torch.initial_seed() ^ 1)
+        with _another_random_state():
             second = _output_of(run_example(model, other, keyword, _SECOND))
         cases = {_EXAMPLE: (x, expected), _SECOND: (other, second)}
         count, checks, notes = _verify(title, temporary, cases)
@@ -90,6 +91,21 @@ def _second_input(x: Tensor) -> Tensor:
     values = x.detach().double().cpu()
     noise = torch.randn(x.shape, generator=torch.Generator().manual_seed(0x7E57), device="cpu")
     return (values.mean() + noise * (values.std(correction=0).item() or 1.0)).to(x)
+
+
+@contextmanager
+def _another_random_state() -> Iterator[None]:
+    """Show up randomness that no op's name gives away, such as Python's and NumPy's."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(torch.initial_seed() ^ 1)
+            random.seed(random.random())
+            np.random.seed(random.getrandbits(32))
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def _verify(

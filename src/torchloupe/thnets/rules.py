@@ -79,7 +79,8 @@ RECIPES = {name: recipe for names, recipe in _RECIPES.items() for name in names.
 REASONS = {name: reason for names, reason in _REASONS.items() for name in names.split()}
 # These keep the elements and their order.
 RESHAPES = _words("""view view_as reshape reshape_as flatten unflatten ravel squeeze unsqueeze clone
-    contiguous detach data alias requires_grad to type type_as float cpu cuda positive pos""")
+    contiguous detach data alias requires_grad to type type_as float cpu cuda positive pos
+    double half bfloat16 long int""")
 # These move elements by a pattern, which is found by running them on the elements' indices.
 MOVES = _words("""getitem narrow select chunk split split_with_sizes tensor_split unbind flip roll
     index_select permute transpose swapaxes swapdims movedim moveaxis t T mT expand expand_as repeat

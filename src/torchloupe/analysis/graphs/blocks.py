@@ -109,13 +109,21 @@ def _fold_once(blocks: list[Block], finder: RepeatFinder) -> list[Block]:
     bounds = [block.start for block in blocks] + [blocks[-1].stop]
     for run in finder.find([block.signature for block in blocks], bounds):
         stop = run.start + run.period * run.count
-        if run.count == 2 and run.period == 1 and blocks[run.start].kind == "step":
+        if run.count == 2 and _is_coincidence(blocks[run.start : stop], finder):
             continue
         folded += blocks[done : run.start]
         turns = blocks[run.start : stop]
         folded.append(Block("repeat", turns[0].start, turns[-1].stop, turns, count=run.count))
         done = stop
     return folded + blocks[done:]
+
+
+def _is_coincidence(blocks: list[Block], finder: RepeatFinder) -> bool:
+    """Return whether two equal turns are mere ops that no loop ran."""
+    steps = [finder.steps[block.start] for block in blocks if block.kind == "step"]
+    half = len(steps) // 2
+    lines = [step.source for step in steps]
+    return len(steps) == len(blocks) and (half == 1 or lines[:half] != lines[half:])
 
 
 def _in_parts(blocks: list[Block]) -> list[Block]:

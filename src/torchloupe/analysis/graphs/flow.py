@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from torchloupe.analysis.wording import printable
 from torchloupe.trace import Source, Trace
 
 
@@ -61,5 +62,15 @@ class Flow:
         """Return the qualified name and the class of what was called."""
         index = self.trace.calls[call].module
         if index is None:
-            return self.trace.title, ""
-        return self.trace.modules[index].name, self.trace.modules[index].class_name
+            return printable(self.trace.title), ""
+        module = self.trace.modules[index]
+        return printable(module.name), printable(module.class_name)
+
+    def is_built_in_layer(self, call: int | None) -> bool:
+        """Return whether a call is of a torch.nn layer, whose class says all that it does."""
+        index = None if call is None else self.trace.calls[call].module
+        if index is None:
+            return False
+        module = self.trace.modules[index]
+        is_layer = not module.children or module.class_name == "MultiheadAttention"
+        return is_layer and module.classes[0].startswith("torch.nn.")

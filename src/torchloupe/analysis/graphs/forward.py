@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from torchloupe.analysis.graphs.families import family_of
 from torchloupe.analysis.graphs.flow import Flow, Held, Link, Step
 from torchloupe.analysis.graphs.scope import calls_within, unboxed_calls
-from torchloupe.analysis.wording import arguments_text, plural, tensor_text
+from torchloupe.analysis.wording import arguments_text, plural, printable, tensor_text
 from torchloupe.errors import LoupeError
 from torchloupe.trace import Op, Slice, TensorInfo, Trace
 
@@ -36,7 +36,7 @@ def forward_flow(trace: Trace, module: str | None = None) -> Flow:
     }
     made: dict[int, Link] = {}
     for value, name in inputs.items():
-        step = flow.add(Step(name, "input", "input"))
+        step = flow.add(Step(printable(name), "input", "input"))
         made[value.id] = Link(step, 0, tensor_text(value), name)
     step_of: dict[int, int] = {}
     for op in ops:
@@ -48,7 +48,7 @@ def forward_flow(trace: Trace, module: str | None = None) -> Flow:
             made[value.id] = Link(step, slot, tensor_text(value), names.get(value.id, ""))
     _mark_failure(flow, step_of, inside)
     for value, name in outputs:
-        end = Step(name, "output", "output")
+        end = Step(printable(name), "output", "output")
         _read(end, value, made)
         flow.add(end)
     return flow

@@ -9,9 +9,10 @@ from torchloupe.analysis.graphs.flow import Flow
 
 # In points. A picture grows to a page for detail, and beyond it only to show what is repeated.
 _PAGE = 1700
-_LONG_PAGE = 2750
+_LONG_PAGE = 2700
 _MAX_NODES = 160
-_ROW, _LINE, _FRAME, _COLUMN = 47, 11, 26, 150
+_MAX_BOXES_TO_OPEN_LAYERS = 12  # in a larger picture, a layer's name says enough
+_ROW, _LINE, _FRAME, _COLUMN = 48, 11, 42, 150
 # Each trial reads every step, so a long run gets fewer.
 _STEPS_IN_TRIALS, _MIN_TRIALS, _MAX_TRIALS = 400_000, 6, 60
 
@@ -75,7 +76,8 @@ def open_to_fit(
     for block in reversed(depths):
         if block.kind == "repeat" or any(child in repeating for child in block.inside):
             repeating.add(block)
-    opened, refused = set(forced), set[Block]()
+    opened = set(forced)
+    refused = {b for b in depths if flow.noun == "op" and flow.is_built_in_layer(b.unit.call)}
     trials = min(_MAX_TRIALS, max(_MIN_TRIALS, _STEPS_IN_TRIALS // max(1, len(flow.steps))))
     for _ in range(trials):
         visible = {child for block in (root, *opened) for child in block.inside}
@@ -85,6 +87,9 @@ def open_to_fit(
                 class_name = "" if block.unit.call is None else flow.names_of(block.unit.call)[1]
                 # A wrapper around nearly everything hides the model if it stays closed.
                 is_urgent = block in repeating or 2 * (block.stop - block.start) > len(flow.steps)
+                is_layer = class_name and all(child.call is None for child in block.inside)
+                if is_layer and not is_urgent and len(visible) > _MAX_BOXES_TO_OPEN_LAYERS:
+                    continue
                 key = (not is_urgent, depth, block.kind == "repeat", class_name)
                 peers.setdefault(key, []).append(block)
         if not peers:

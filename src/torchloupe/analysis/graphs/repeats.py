@@ -15,7 +15,7 @@ _MIN_PARALLEL_WITH_OWN_ENDS = 12
 
 class RepeatFinder:
     def __init__(self, steps: Sequence[Step]) -> None:
-        self._steps = steps
+        self.steps = steps
         self._users: list[list[int]] = [[] for _ in steps]
         for index, step in enumerate(steps):
             for link in step.links:
@@ -59,7 +59,7 @@ class RepeatFinder:
     def _follows(self, first: int, start: int, length: int) -> bool:
         """Return whether the turn at `start` repeats the one before, in a run from `first`."""
         for index in range(start, start + length):
-            step, before = self._steps[index], self._steps[index - length]
+            step, before = self.steps[index], self.steps[index - length]
             is_same_code = step.module == before.module and step.source == before.source
             if step.numbers != before.numbers and not is_same_code:
                 return False
@@ -75,13 +75,13 @@ class RepeatFinder:
 
     def _is_worth_folding(self, first: int, length: int, count: int) -> bool:
         turns = [range(n, n + length) for n in range(first, first + length * count, length)]
-        second = (link.step for index in turns[1] for link in self._steps[index].links)
+        second = (link.step for index in turns[1] for link in self.steps[index].links)
         if count >= _MIN_PARALLEL_WITH_OWN_ENDS or any(step in turns[0] for step in second):
             return True
         if count < _MIN_PARALLEL:
             return False
         sources = {
-            frozenset(k.step for n in turn for k in self._steps[n].links if k.step < first)
+            frozenset(k.step for n in turn for k in self.steps[n].links if k.step < first)
             for turn in turns
         }
         users = {frozenset(u for n in t for u in self._users[n] if u not in t) for t in turns}

@@ -6,9 +6,10 @@ from collections.abc import Collection, Hashable
 
 from torchloupe.analysis.graphs.blocks import Block
 from torchloupe.analysis.graphs.diagram import Diagram, Edge, EdgeKind, Group, Node
+from torchloupe.analysis.graphs.families import family_of
 from torchloupe.analysis.graphs.flow import Flow, Held, Link
 from torchloupe.analysis.graphs.stubs import mark_stubs
-from torchloupe.analysis.wording import bytes_text, listed, plural
+from torchloupe.analysis.wording import bytes_text, listed, plural, printable
 
 _MAX_SEPARATE = 3  # more inputs, outputs or constants of one name than this share a box
 _OWNED = ("parameter", "buffer", "leaf", "saved")
@@ -22,6 +23,24 @@ def diagram_of(
     view.connect()
     mark_stubs(view.diagram)
     return view.diagram
+
+
+def _relative(name: str, prefix: str) -> str:
+    """Drop the name of the frame, but for its last part where only a number would be left."""
+    rest = name.removeprefix(prefix)
+    if rest != name and rest[:1].isdigit():
+        return f"{prefix[:-1].rpartition('.')[2]}.{rest}"
+    return rest
+
+
+def _span(first: str, last: str) -> str:
+    """Return "h.0–11" for the names "h.0" and "h.11"."""
+    stem = first.rstrip("0123456789")
+    if first == last:
+        return first
+    if stem != first and last.startswith(stem) and last[len(stem) :].isdigit():
+        return f"{first}–{last[len(stem) :]}"
+    return f"{first} … {last}"
 
 
 class _View:
@@ -64,13 +83,13 @@ class _View:
         if block.unit.call is None:
             calls = [self._flow.names_of(c.call)[0] for c in block.children if c.call is not None]
             if len(set(calls)) > len(block.first_turn):
-                return f"{calls[0].removeprefix(prefix)} … {calls[-1].removeprefix(prefix)}", ""
+                return _span(_relative(calls[0], prefix), _relative(calls[-1], prefix)), ""
             return "repeated", ""
         name, class_name = self._flow.names_of(block.unit.call)
-        name = name.removeprefix(prefix)
+        name = _relative(name, prefix)
         if block.count > 1 and (call := block.children[-1].call) is not None:
-            last = self._flow.names_of(call)[0].removeprefix(prefix)
-            name = name if last == name else f"{name} … {last}"
+            last = _relative(self._flow.names_of(call)[0], prefix)
+            name = _span(name, last)
         return (name, class_name) if name else (class_name, "")
 
     def _port_key(self, index: int) -> Hashable:
@@ -95,7 +114,7 @@ class _View:
             node.kind = node.kind if times else step.kind
             if block.unit.call is not None:
                 name, node._class_name = self._names(block, prefix)
-                if step.kind != "op" or not self._is_built_in(block.unit.call):
+                if step.kind != "op" or not self._flow.is_built_in_layer(block.unit.call):
                     details.insert(0, title)
                 title = name
             if step.kind in ("error", "backward") and step.source is not None:
@@ -108,19 +127,17 @@ class _View:
             node._tooltip = listed([s.label.partition("\n")[0] for s in inner], 12)
             if block.unit.call is not None:
                 node.source = self._flow.trace.calls[block.unit.call].source
+            families = {s.family for s in inner} - {"shape", "arithmetic", "other"}
+            if all(child.call is None for child in block.inside):
+                if (named := family_of(node._class_name)) != "other":
+                    node._family = named
+                elif len(families) == 1:
+                    node._family = families.pop()
             if any(s.kind == "error" for s in inner):
                 node.kind = node._family = "error"
                 details.append("failed inside")
         node.label = "\n".join([title + times, *details])
         return node
-
-    def _is_built_in(self, call: int) -> bool:
-        """Return whether the class says what the module's one op is."""
-        trace = self._flow.trace
-        index = trace.calls[call].module
-        if index is None or trace.modules[index].children:
-            return False
-        return trace.modules[index].classes[0].startswith("torch.nn.")
 
     def connect(self) -> None:
         found: dict[tuple[str, str, EdgeKind], dict[str, str]] = {}
@@ -173,13 +190,13 @@ class _View:
     def _attach_held(self, node: Node) -> None:
         """Draw the tensors of a box's steps. Those that differ from turn to turn share a box."""
         is_closed = node.id in self._closed
+        shows_parameters = self._parameters or (node.kind in ("error", "output") and not is_closed)
         by_place: dict[Hashable, dict[Hashable, Held]] = {}
         owned: dict[str, dict[Hashable, Held]] = {}
         for index in node._steps:
             for place, held in enumerate(self._steps[index].held):
-                if held.kind in ("parameter", "buffer") and not self._parameters:
-                    if node.kind not in ("error", "output") or is_closed:
-                        continue
+                if held.kind in ("parameter", "buffer") and not shows_parameters:
+                    continue
                 if is_closed and held.kind in _OWNED:
                     owned.setdefault(held.kind, {})[held.identity] = held
                 else:
@@ -194,7 +211,7 @@ class _View:
             if box is None:
                 others = f" and {len(tensors) - 1:,} more" if len(tensors) > 1 else ""
                 is_alike = len({held.detail for held in tensors.values()}) == 1
-                label = first.name + others + (f"\n{first.detail}" if is_alike else "")
+                label = printable(first.name) + others + (f"\n{first.detail}" if is_alike else "")
                 family = "parameter" if first.kind == "buffer" else first.kind
                 box = self.diagram.add_node(label, first.kind, family, node._group)
                 self._shared[identity] = box

@@ -1,11 +1,15 @@
 """A diagram in Graphviz's DOT language."""
 
 import html
+import math
 import re
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from itertools import pairwise
 
 from torchloupe.analysis.graphs.diagram import Diagram, Edge, Group, Node
+from torchloupe.analysis.graphs.ports import through_ports
 from torchloupe.analysis.graphs.stubs import stub_tags
 from torchloupe.analysis.wording import printable
 from torchloupe.render.graphs.style import ROUND_KINDS, Style
@@ -14,10 +18,11 @@ _FONT = "Helvetica,Arial,sans-serif"
 _LEGEND_COLUMNS = 5
 _NOTE_WIDTH = 90
 _MAX_TEXT = 300
+_TRUNK_WEIGHT = 8
 _EDGE_STYLES = {
-    "carried": ", style=dashed, constraint=false",
-    "saved": ", dir=none",
-    "view": ", style=dotted",
+    "carried": "style=dashed, constraint=false",
+    "saved": "dir=none",
+    "view": "style=dotted",
 }
 
 
@@ -26,8 +31,8 @@ def dot_text(diagram: Diagram, style: Style) -> str:
     lines = [
         "digraph model {",
         f'graph [rankdir={style.direction}, bgcolor="{theme.paper}", fontname="{_FONT}", '
-        f'fontcolor="{theme.ink}", fontsize=11, pad=0.2, nodesep=0.25, ranksep=0.18, '
-        f'newrank=true, labelloc=t, labeljust=l, tooltip=" ", label=<{_heading(diagram, style)}>]',
+        f'fontcolor="{theme.ink}", fontsize=11, pad=0.2, nodesep=0.25, ranksep=0.16, '
+        f'labelloc=t, labeljust=l, tooltip=" ", label=<{_heading(diagram, style)}>]',
         f'node [shape=box, style="filled,rounded", fontname="{_FONT}", fontsize=11, '
         f'fontcolor="{theme.ink}", height=0.28, width=0.6, margin="0.11,0.04", penwidth=0.9]',
         f'edge [color="{theme.line}", fontname="{_FONT}", fontsize=9, '
@@ -36,6 +41,10 @@ def dot_text(diagram: Diagram, style: Style) -> str:
     members: defaultdict[str | None, list[str | Group]] = defaultdict(list)
     for node in diagram.nodes:
         members[node._group].append(_node(node, tags.get(node.id, []), style))
+    ports, edges = through_ports(diagram)
+    frames = {group.id: group for group in diagram.groups}
+    for port, frame in ports.items():
+        members[frame].append(_port(port, frames.pop(frame, None), style))
     depths: dict[str | None, int] = {None: 0}
     for group in diagram.groups:
         members[group.parent].append(group)
@@ -48,8 +57,7 @@ def dot_text(diagram: Diagram, style: Style) -> str:
             pending += ["}", *reversed(members[item.id])]
         else:
             lines.append(item)
-    rows = diagram.rows()
-    lines += [_edge(edge, rows) for edge in diagram.edges if edge.kind != "stub"]
+    lines += _edges(diagram, edges, ports, style)
     return "\n".join(lines) + "\n}\n"
 
 
@@ -64,9 +72,9 @@ def _small(text: str, color: str) -> str:
     return f'<FONT POINT-SIZE="9" COLOR="{color}">{_text(text)}</FONT>'
 
 
-def _cells(*cells: str) -> str:
+def _cells(cells: list[str]) -> str:
     """Set texts side by side. Cells keep their gap whichever font the viewer substitutes."""
-    row = "".join(f"<TD>{cell}</TD>" for cell in cells)
+    row = "".join(f'<TD VALIGN="BOTTOM">{cell}</TD>' for cell in cells)
     return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="2"><TR>{row}</TR></TABLE>'
 
 
@@ -100,23 +108,79 @@ def _frame(group: Group, depth: int, style: Style) -> str:
     if group.class_name:
         cells.append(f'<FONT COLOR="{theme.faint}">{_text(group.class_name)}</FONT>')
     if group.count > 1:
-        cells.append(f'<FONT POINT-SIZE="13" COLOR="{hue}"><B>×{group.count:,}</B></FONT>')
+        cells.append(f'<FONT COLOR="{hue}"><B>×{group.count:,}</B></FONT>')
     border, width = (hue, 1.6) if group.count > 1 else (theme.tint(hue, 0.4), 0.8)
     return (
         f'subgraph cluster_{group.id} {{ graph [style="filled,rounded", color="{border}", '
         f'penwidth={width}, fillcolor="{theme.tint(hue, 0.03 * min(depth, 4))}", fontsize=10, '
-        f"margin=8, label=<{_cells(*cells)}>]"
+        f"margin=8, label=<{_cells(cells)}>]"
     )
 
 
-def _edge(edge: Edge, rows: dict[str, int]) -> str:
-    text = f"next turn {edge.label}".strip() if edge.kind == "carried" else edge.label
-    label = f"label=<&#160;{_text(text)}&#160;>" if text else 'label=""'
-    # Heavier short arrows keep the trunk straight, and skip connections bend around it.
-    weight = (
-        ", weight=8" if edge.kind == "data" and rows[edge.target] == rows[edge.source] + 1 else ""
-    )
-    return f"{edge.source} -> {edge.target} [{label}{weight}{_EDGE_STYLES.get(edge.kind, '')}]"
+def _port(port: str, frame: Group | None, style: Style) -> str:
+    """A port twice as wide as its frame's title keeps the arrow that enters clear of the title."""
+    points = 1
+    if frame is not None and style.direction == "TB":
+        letters = len(frame.label) + len(frame.class_name) + 5 * (frame.count > 1)
+        points = min(11 * letters + 30, 420)
+    return f'{port} [label="", style=invis, fixedsize=true, width={points / 72:.2f}, height=0.02]'
+
+
+def _edges(diagram: Diagram, edges: list[Edge], ports: Collection[str], style: Style) -> list[str]:
+    rows = diagram.rows()
+    chained = _links_of_plain_chains(diagram) if style.direction == "TB" else set()
+    for edge in edges:
+        if edge.source in ports:
+            rows[edge.source] = min(rows.get(edge.source, len(rows)), rows[edge.target] - 1)
+    lines = []
+    for edge in edges:
+        short = edge.kind == "data" and rows[edge.target] - rows[edge.source] <= 1
+        text = f"next turn {edge.label}".strip() if edge.kind == "carried" else edge.label
+        # Heavy short arrows keep the trunk straight, and skip connections bend around it.
+        parts = [f"weight={_TRUNK_WEIGHT}"] if short else []
+        if text and (edge.source, edge.target) in chained:
+            parts.append(_beside_tail(text))
+        elif text:
+            parts.append(f"label=<&#160;{_text(text)}&#160;>")
+        if edge.source in ports:
+            parts.append("tailclip=false")
+        if edge.target in ports and edge.kind == "data":
+            parts.append("headclip=false, arrowhead=none")
+        ends = f"{edge.source} -> {edge.target}"
+        if edge.kind == "carried" and rows[edge.target] < rows[edge.source]:
+            ends = f"{edge.target} -> {edge.source}"
+            parts.append(
+                f"style=dashed, dir=back, tailclip={str(edge.target not in ports).lower()}"
+            )
+        elif edge.kind in _EDGE_STYLES:
+            parts.append(_EDGE_STYLES[edge.kind])
+        lines.append(f"{ends} [{', '.join(parts)}]")
+    return lines
+
+
+def _links_of_plain_chains(diagram: Diagram) -> set[tuple[str, str]]:
+    """Return the arrows inside those frames that hold one straight chain and nothing else."""
+    members: defaultdict[str | None, list[str]] = defaultdict(list)
+    for node in diagram.nodes:
+        members[node._group].append(node.id)
+    leaving = Counter(edge.source for edge in diagram.edges)
+    arriving = Counter(edge.target for edge in diagram.edges)
+    pairs = {(edge.source, edge.target) for edge in diagram.edges}
+    parents = {None} | {group.parent for group in diagram.groups}
+    chains = [list(pairwise(ids)) for frame, ids in members.items() if frame not in parents]
+    return {
+        link
+        for chain in chains
+        if all((a, b) in pairs and leaving[a] == arriving[b] == 1 for a, b in chain)
+        for link in chain
+    }
+
+
+def _beside_tail(text: str) -> str:
+    """Label a vertical arrow without taking part in the layout, which would bend it in a frame."""
+    across, down = 2.05 * len(text) + 4, 10
+    angle, distance = math.degrees(math.atan2(across, down)), math.hypot(across, down) / 10
+    return f"label=<&#160;>, taillabel=<{_text(text)}>, labelangle={angle:.1f}, labeldistance={distance:.2f}"
 
 
 def _heading(diagram: Diagram, style: Style) -> str:

@@ -1,0 +1,43 @@
+"""Where a value enters a frame once and forks inside it, so that a skip stays in its block."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from torchloupe.analysis.graphs.diagram import Diagram, Edge
+
+
+def through_ports(diagram: Diagram) -> tuple[dict[str, str], list[Edge]]:
+    """Return the group of each port, and the arrows to draw, rerouted through the ports."""
+    chains: dict[str | None, tuple[str, ...]] = {None: ()}
+    for group in diagram.groups:
+        chains[group.id] = (*chains[group.parent], group.id)
+    around = {node.id: chains[node._group] for node in diagram.nodes}
+    forks: defaultdict[tuple[str, str, str], list[Edge]] = defaultdict(list)
+    edges = []
+    for edge in diagram.edges:
+        entered = [group for group in around[edge.target] if group not in around[edge.source]]
+        if edge.kind == "data" and entered:
+            forks[edge.source, edge.label, entered[0]].append(edge)
+        elif edge.kind != "stub":
+            edges.append(edge)
+    ports: dict[str, str] = {}
+    port_of: dict[frozenset[str], str] = {}
+    entries = Counter(frame for _, _, frame in forks)
+    parents = {group.parent for group in diagram.groups}
+    for (source, label, frame), fork in forks.items():
+        if len(fork) == 1 and (entries[frame] > 1 or frame in parents):
+            edges += fork
+            continue
+        port = port_of[frozenset(edge.target for edge in fork)] = f"p{len(ports)}"
+        levels = zip(*(around[edge.target] for edge in fork), strict=False)
+        ports[port] = [level[0] for level in levels if len(set(level)) == 1][-1]
+        edges += [Edge(source, port, label), *(Edge(port, edge.target) for edge in fork)]
+    carried: defaultdict[str, list[Edge]] = defaultdict(list)
+    for edge in edges:
+        if edge.kind == "carried":
+            carried[edge.source].append(edge)
+    edges = [edge for edge in edges if edge.kind != "carried"]
+    for fork in carried.values():
+        entry = port_of.get(frozenset(edge.target for edge in fork))
+        edges += fork if entry is None else [replace(fork[0], target=entry)]
+    return ports, edges

@@ -83,8 +83,10 @@ def scale():
         tracemalloc.stop()
         del recording
         print(
-            f"{count:>7,} ops: record {recorded / plain:.2f}×, reading ops {read / plain:.2f}× more; "
-            f"bytes an op: {raw / count:.0f} recorded, {built / count:.0f} read, {peak / count:.0f} peak"
+            f"{count:>7,} ops: record {recorded / plain:.2f}×, reading ops "
+            f"{read / plain:.2f}× more; "
+            f"bytes an op: {raw / count:.0f} recorded, {built / count:.0f} read, "
+            f"{peak / count:.0f} peak"
         )
 
 

@@ -8,6 +8,13 @@ from torchloupe.analysis.filters import Names
 from torchloupe.analysis.layer_tree import LayerTree
 from torchloupe.analysis.wording import plural, printable
 from torchloupe.errors import LoupeError
+from torchloupe.render.graphs import (
+    AutogradOptions,
+    Graph,
+    GraphOptions,
+    forward_graph,
+    recorded_autograd_graph,
+)
 from torchloupe.render.log import Log
 from torchloupe.render.summary import Summary, SummaryOptions
 from torchloupe.trace import Op, RunError, Trace
@@ -94,6 +101,32 @@ class Recording:
             memory=memory,
             arguments=arguments,
         )
+
+    def graph(self, **options: Unpack[GraphOptions]) -> Graph:
+        """Return a picture of the forward pass, folded to about a page.
+
+        Args:
+            depth: How many levels of modules to open; None opens all. By default, as many as fit.
+            module: Draw only this module.
+            expand: Open these modules, whatever the depth.
+            fold: Whether identical blocks and the turns of a loop are drawn once, marked ×N.
+            show_params: Draw the parameters too.
+            color_by: Colour the boxes by "flops", "memory" or "time".
+            direction: "TB" for top to bottom, or "LR", "BT" or "RL".
+            theme: "light" or "dark".
+        """
+        return forward_graph(self._trace, **options)
+
+    def autograd(self, **options: Unpack[AutogradOptions]) -> Graph:
+        """Return a picture of the autograd graph, grouped and folded by module.
+
+        It takes the layout options of `graph`, and:
+
+        Args:
+            show_attrs: List what each node remembers besides tensors.
+            show_saved: Draw the tensors that each node saved, with their sizes.
+        """
+        return recorded_autograd_graph(self._trace, **options)
 
     def _is_running(self) -> bool:
         return self._build is None and "_trace" not in vars(self)

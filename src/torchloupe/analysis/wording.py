@@ -75,9 +75,9 @@ def arguments_text(op: Op) -> str:
 def module_text(trace: Trace, op: Op) -> str:
     """Return where an op ran. The root has no name, so its class stands in."""
     index = None if op.call is None else trace.calls[op.call].module
-    if index is not None and not trace.modules[index].registered and op.name != "AccumulateGrad":
-        if op.module is None or trace.modules[index].parameters:
-            return trace.modules[index].name
+    module = None if index is None or op.name == "AccumulateGrad" else trace.modules[index]
+    if module is not None and not module.registered and (op.module is None or module.parameters):
+        return module.name
     if op.module == "":
         return next(f"<{module.class_name}>" for module in trace.modules if module.name == "")
     return op.module or ""

@@ -182,7 +182,7 @@ class _Builder:
         is_model = self._journal.model is None or event.entry is self._journal.model
         if call.parent is None and call.phase == "forward" and is_model:
             for value, name in zip(inputs, names, strict=True):
-                if value.role == "constant":
+                if value.producer is None and value.name is None:
                     value.name, value.role = name, "input"
         self._open.append(_OpenCall(event, call))
 

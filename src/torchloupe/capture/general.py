@@ -1,4 +1,4 @@
-"""Recording the ops that the hot path passes on: writes, reads of values, backward, and oddities."""
+"""Recording what the hot path passes on: unusual writes, reads of values, and backward."""
 
 import sys
 from collections.abc import Callable

@@ -238,6 +238,28 @@ def saved_state(node: Node) -> tuple[list[tuple[str, Tensor]], list[tuple[str, o
     return tensors, attributes
 
 
+def absent_saved_tensors(node: Node) -> dict[str, str]:
+    """Say what is in each slot for a saved tensor, for those that `saved_state` leaves out."""
+    texts = {}
+    for name in (_saved_names.get(type(node)) or _list_saved_names(node))[0]:
+        label = name[len(_RAW) :]
+        try:
+            raw = getattr(node, name)
+            items = raw if isinstance(raw, tuple) else [raw]
+            if any(item is not None and item.data is not None for item in items):
+                texts[label] = "[saved tensors]" if isinstance(raw, tuple) else "[saved tensor]"
+            else:  # nothing is packed, so unpacking runs no hook
+                texts[label] = str(getattr(node, _SAVED + label))
+        except RuntimeError:
+            texts[label] = "[freed]"
+    return texts
+
+
+def result_shape(node: Node) -> tuple[int, ...]:
+    """Return the shape of the first result of the op that made a node."""
+    return tuple(node._input_metadata[0].shape)
+
+
 def _list_saved_names(node: Node) -> tuple[list[str], list[str]]:
     found = dir(type(node))
     raw = [name for name in found if name.startswith(_RAW)]

@@ -59,6 +59,7 @@ class Details:
     nbytes: int | None = None
     specified: int | None = None
     same_as: Handle | None = None  # this handle is a later state of that object
+    is_parameter: bool = False
     found: bool = False  # first met as an input, and no op is known to have made it
     measurement: Any = None  # what the probe made of the tensor
 

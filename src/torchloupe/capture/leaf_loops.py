@@ -21,7 +21,7 @@ ONE_OP_LAYERS = frozenset(
     {nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout}
     | {nn.ReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid}
 )
-ONE_OP_CODES = frozenset(id(layer.forward.__code__) for layer in ONE_OP_LAYERS)
+ONE_OP_CODES = frozenset(id(vars(layer)["forward"].__code__) for layer in ONE_OP_LAYERS)
 _NEVER_CALLED = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
 # How many such layers must run in a row first.
 STREAK = 32

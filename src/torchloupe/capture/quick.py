@@ -115,8 +115,9 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
             event.first_node = first_node
             general.complete(function, event, result, function.targets(args, kwargs or {}))
             return result
-        if route is FRESH and not result.requires_grad and tensors.are_all_dense:
-            # Nothing else can hold this memory, so the tensor's own death tells when it is freed.
+        if route is FRESH and hooks.is_off and not result.requires_grad and tensors.are_all_dense:
+            # In a tight loop the storage is looked up only if a later op may share it. Until
+            # then, the tensor's own death tells when it is freed.
             handle = live[id(result)] = Handle()
             handle.ref = reference(result, append)
             handle.shape = result.shape

@@ -12,8 +12,8 @@ from torch.overrides import TorchFunctionMode
 from torchloupe.capture import internals
 from torchloupe.capture.calls import CallTracker
 from torchloupe.capture.eager import compiled_code_runs_eagerly
-from torchloupe.capture.journal import Journal
 from torchloupe.capture.general import GeneralPath
+from torchloupe.capture.journal import Journal
 from torchloupe.capture.quick import make_handler
 from torchloupe.capture.restore import Snapshot
 from torchloupe.capture.state import State

@@ -81,10 +81,8 @@ class TensorTable:
                     handle.memory = memory = Memory(storage, self.on_free)
                     memory.nbytes = storage.nbytes()
                 if memory.nbytes != tensor.nbytes:
-                    size = tensor.element_size()
-                    handle.details = Details(
-                        (tensor.storage_offset(), handle.shape, tensor.stride(), size)
-                    )  # type: ignore[arg-type]
+                    start, size = int(tensor.storage_offset()), tensor.element_size()
+                    handle.details = Details((start, handle.shape, tensor.stride(), size))
                 return handle
         with internals.no_function_modes():
             self._describe_unusual(handle, tensor, follow_memory)

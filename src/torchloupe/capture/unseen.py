@@ -106,7 +106,8 @@ class Unseen:
         event = None if isinstance(tensor, nn.Parameter) else self._explain(tensor)
         handle = self._tensors.add(tensor)
         if event is None:
-            details_of(handle).found = True
+            details = details_of(handle)
+            details.found, details.is_parameter = True, isinstance(tensor, nn.Parameter)
             return handle
         event.outputs = [handle]
         self._guess = event.guess

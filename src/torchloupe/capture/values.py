@@ -90,7 +90,7 @@ class Values:
             name, role = self._names[identity]
         elif identity is not handle and (known := getattr(identity, "state", None)) is not None:
             name = known.value.name
-            role = known.value.role if name is not None else role
+            role = known.value.role if name or known.value.role == "parameter" else role
         value = self.describe(handle, producer, name, role)
         self.bind(handle, value)
         return value
@@ -129,7 +129,7 @@ class Values:
         return value
 
     def same_again(self, handle: Handle, gained_history: bool) -> Handle:
-        """Return a handle for the next state of a tensor whose shape and memory stay as they are."""
+        """Return a handle for the next state of a tensor that keeps its shape and memory."""
         value = self.read(handle)
         facts, again = handle.state.facts, Handle()
         again.ref, again.shape, again.dtype = None, facts.shape, facts.dtype
@@ -209,7 +209,8 @@ class Values:
             if was_computed or (is_same_view and handle not in self._names):
                 self._link(self.read(other.facts), handle)
                 return self.read(handle)
-        return self.produce(handle, None, "constant")
+        is_parameter = handle.details is not None and handle.details.is_parameter
+        return self.produce(handle, None, "parameter" if is_parameter else "constant")
 
 
 def nbytes_of(handle: Handle) -> int:

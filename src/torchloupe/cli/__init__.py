@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from torchloupe.analysis.wording import printable
-from torchloupe.cli import tables
+from torchloupe.cli import export, graph, tables
 from torchloupe.errors import LoupeError
 
 _REFUSED = 2
@@ -34,6 +34,8 @@ def cli() -> None:
 
 cli.add_command(tables.summary)
 cli.add_command(tables.log)
+cli.add_command(graph.graph)
+cli.add_command(export.export)
 
 
 def main() -> None:

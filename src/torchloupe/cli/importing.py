@@ -40,7 +40,8 @@ def build_named(spec: str, arguments: ConstructorArguments) -> Any:
     if not callable(found):
         raise LoupeError(
             f"{spec} is a {type(found).__name__}, not a model. Name a torch.nn.Module, its class, "
-            f"or a function that builds one.{_suggest(found, part) if inspect.ismodule(found) else ''}"
+            "or a function that builds "
+            f"one.{_suggest(found, part) if inspect.ismodule(found) else ''}"
         )
     _check_signature(found, name, arguments)
     with users_code(f"Building {spec}"):
@@ -69,7 +70,7 @@ def users_code(doing: str) -> Iterator[None]:
 
 def _explain_form(spec: str) -> str:
     if spec.lower().endswith(_WEIGHT_FILES):
-        return f"{spec} looks like weights, not code. Name the model as MODEL and add --weights {spec}."
+        return f"{spec} holds weights, not code. Name the model, and add --weights {spec}."
     if spec.lower().endswith(".py"):
         return f"Say which model in {spec} to use, as {spec}:NAME."
     place, _, name = spec.rpartition(".")
@@ -148,5 +149,6 @@ def _check_signature(builder: Any, name: str, arguments: ConstructorArguments) -
     except TypeError as error:
         takes = ", ".join(signature.parameters) or "none"
         raise LoupeError(
-            f"Cannot build {name}: {error}. Pass its arguments as --arg NAME=VALUE. It takes: {takes}."
+            f"Cannot build {name}: {error}. Pass its arguments as --arg NAME=VALUE. It "
+            f"takes: {takes}."
         ) from None

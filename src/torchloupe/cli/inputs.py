@@ -68,7 +68,8 @@ def _check_signature(model: nn.Module, count: int, names: list[str]) -> list[str
                 raise TypeError(f"it has no argument {swallowed[0]!r}")
     except TypeError as error:
         raise LoupeError(
-            f"{type(model).__name__}.forward cannot take {plural(count + len(names), 'input')} like "
+            f"{type(model).__name__}.forward cannot take "
+            f"{plural(count + len(names), 'input')} like "
             f"these: {error}. It takes: {', '.join(takes[:8])}. Give one --input for each."
         ) from None
     return takes

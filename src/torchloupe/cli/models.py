@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,6 +16,7 @@ from torchloupe.cli.typed_values import ConstructorArguments, InputSpec
 from torchloupe.cli.weights import load_weights
 from torchloupe.errors import LoupeError
 from torchloupe.recording import Recording
+from torchloupe.thnets.network import load_as_module
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +55,7 @@ def load_model(
     device = _device(device_name)
     is_meta = device is not None and device.type == "meta"
     if is_meta and weights is not None:
-        raise LoupeError(
-            "The meta device holds no values, so --weights cannot go with it. Drop one."
-        )
+        raise LoupeError("The meta device holds no values. Drop --weights or --device.")
     kind, _, name = spec.partition(":")
     defaults: list[InputSpec] = []
     with torch.device("meta") if is_meta else nullcontext():
@@ -70,6 +70,10 @@ def load_model(
                 click.echo(
                     "This model is large, so it runs on the meta device: shapes only.", err=True
                 )
+        elif spec.lower().endswith(".net") and not _names_code(spec):
+            if arguments:
+                raise LoupeError(f"{spec} is already built, so it takes no --arg.")
+            built = load_as_module(spec)
         else:
             built = build_named(spec, arguments)
     model, args, kwargs = _unpack(built, spec)
@@ -82,6 +86,12 @@ def load_model(
     if inputs or defaults:
         args, kwargs = make_inputs(model, inputs, defaults)
     return LoadedModel(model, args, kwargs)
+
+
+def _names_code(spec: str) -> bool:
+    """Tell `models:zoo.net` from a file whose name has that ending."""
+    place, _, name = spec.rpartition(":")
+    return bool(place) and name.replace(".", "").isidentifier() and not Path(spec).exists()
 
 
 def _unpack(built: Any, spec: str) -> tuple[nn.Module, tuple[Any, ...], dict[str, Any]]:

@@ -25,6 +25,7 @@ MODEL is one of:
   path/to/file.py:name  the same, from a file
   timm:NAME             a timm architecture
   hf:REPO_OR_FOLDER     a Hugging Face model, from its config alone
+  FILE.net              a thnets network
 """
 MODEL_FAILED = 1
 

@@ -32,7 +32,8 @@ def load_weights(model: nn.Module, typed: str) -> None:
         extra = f" It has others instead: {listed(unused, 3)}." if unused else ""
         raise LoupeError(
             f"{typed} lacks {len(missing)} of the model's {plural(len(wanted), 'tensor')}: "
-            f"{listed(missing, 3)}.{extra} Check that it belongs to this model, and its --arg values."
+            f"{listed(missing, 3)}.{extra} Check that it belongs to this model, and "
+            "its --arg values."
         )
     for name, tensor in given.items():
         own = wanted.get(name)
@@ -71,8 +72,10 @@ def _read(typed: str) -> Any:
                 "weights, with torch.save(model.state_dict(), path)."
             ) from None
         raise LoupeError(
-            f"Cannot read {typed} as a state dict ({type(error).__name__}). It may be cut short, or "
-            "of another kind. Give a safetensors file or one from torch.save(model.state_dict(), ...)."
+            f"Cannot read {typed} as a state dict ({type(error).__name__}). It may be "
+            "cut short, or "
+            "of another kind. Give a safetensors file or one from "
+            "torch.save(model.state_dict(), ...)."
         ) from None
 
 

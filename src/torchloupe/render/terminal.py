@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from collections import Counter
 from functools import lru_cache
 from itertools import zip_longest
 
@@ -23,6 +24,7 @@ _STYLES: dict[Tone, Style] = {
 }
 _GAP = "  "
 _NARROWEST = 8
+_SAMPLE = 400
 # Where to break a cell, from the best place to the worst: between items, words, parts of a name.
 _BREAKS = (r"(?<=[,;]) (?![^()]*\))", r" (?![^()]*\))", r" |(?<=[._])")
 _ASCII = str.maketrans(
@@ -96,37 +98,47 @@ def _width(text: str) -> int:
 
 def _fit(table: Table, lines: list[Line], width: int | None) -> list[int] | None:
     """Return each column's width, or None if even the narrowest table is too wide."""
-    needs = [
-        _tally([_width(line.cells[n]) + (0 if n else len(line.guide)) for line in lines])
+    # Each different cell with the room that its tree lines take, and how often it occurs.
+    cells = [
+        Counter((line.cells[n], 0 if n else len(line.guide)) for line in lines)
         for n in range(len(table.columns))
     ]
-    widths = [max(need) for need in needs]
-    if width is None:
+    widths = [max(_width(text) + guide for text, guide in column) for column in cells]
+    excess = sum(widths) + len(_GAP) * (len(widths) - 1) - (width or sys.maxsize)
+    if excess <= 0:
         return widths
     least = [
-        w if c.is_number else min(w, _NARROWEST) for w, c in zip(widths, table.columns, strict=True)
+        full if column.is_number else min(full, _NARROWEST + max(guide for _, guide in found))
+        for full, column, found in zip(widths, table.columns, cells, strict=True)
     ]
-    if not table.columns[0].is_number:
-        least[0] = min(widths[0], _NARROWEST + max(len(line.guide) for line in lines))
-    excess = sum(widths) + len(_GAP) * (len(widths) - 1) - width
     if excess > sum(widths) - sum(least):
         return None
+    # For each number of characters saved, the least ugly widths of the columns so far.
+    best: dict[int, tuple[int, list[int]]] = {0: (0, [])}
+    for full, narrowest, found in zip(widths, least, cells, strict=True):
+        sample = found.most_common(_SAMPLE)
+        savings = range(min(full - narrowest, excess) + 1)
+        if len(savings) > (width or 0):  # a column wider than the terminal must give that up
+            savings = savings[len(savings) - (width or 0) - 1 :]
+        costs = {saving: _ugliness(sample, full - saving) for saving in savings}
+        extended: dict[int, tuple[int, list[int]]] = {}
+        for saved, (cost, chosen) in best.items():
+            for saving, more in costs.items():
+                total = min(saved + saving, excess)
+                if total not in extended or cost + more < extended[total][0]:
+                    extended[total] = cost + more, [*chosen, full - saving]
+        best = extended
+    return best[excess][1]
 
-    def cost(n: int) -> float:
-        # Take from where few cells have to wrap, and from wide columns before narrow ones.
-        wrapped = sum(count for need, count in needs[n].items() if need >= widths[n])
-        return wrapped / widths[n] ** 2
 
-    for _ in range(excess):
-        widths[min((n for n in range(len(widths)) if widths[n] > least[n]), key=cost)] -= 1
-    return widths
-
-
-def _tally(numbers: list[int]) -> dict[int, int]:
-    counts: dict[int, int] = {}
-    for number in numbers:
-        counts[number] = counts.get(number, 0) + 1
-    return counts
+def _ugliness(cells: list[tuple[tuple[str, int], int]], width: int) -> int:
+    """Count the further lines that wrapping takes, and more for each word or shape that it cuts."""
+    total = 0
+    for (text, guide), count in cells:
+        if _width(text) + guide > width:
+            longest = max(map(_width, re.split(_BREAKS[1], text)))
+            total += count * (len(_wrap(text, width - guide)) - 1 + 3 * (longest + guide > width))
+    return total
 
 
 def _draw(table: Table, line: Line, widths: list[int], colour: bool) -> list[str]:

@@ -107,6 +107,7 @@ def test_random_networks(seed, path):
     "function",
     [
         lambda x: x,
+        lambda x: F.avg_pool2d(x, (5, 2), 2, ceil_mode=True),
         lambda x: x[:, [2, 1, 0]].flip(1).roll(1, 1),
         lambda x: torch.cat([x[:, 0].unsqueeze(1) * 2, x.narrow(1, 1, 2)], dim=1),
         lambda x: x.flatten(2).mean(-1) + x.sum((2, 3)) - x.mean(3).mean(2),
@@ -159,6 +160,18 @@ def test_every_refused_op_has_its_module_and_line(path):
         export(model, torch.randn(1, 4, 4, 4), path)
     for text in ("gelu in 0 at test_export.py:", "tanh in 2 at", "getitem in 2 at", "4 channels"):
         assert text in str(caught.value)
+
+
+def test_state_that_is_kept_between_calls_is_refused(path):
+    def accumulate(x, holder):
+        holder.total = holder.total + 1
+        return x + holder.total
+
+    holder = nn.Module()
+    holder.register_buffer("total", torch.zeros(1))
+    with pytest.raises(LoupeError, match="keep state"):
+        export(Apply(accumulate, holder), torch.randn(1, 3, 4, 4), path)
+    assert holder.total == 0
 
 
 def test_a_wrongly_written_file_never_gets_its_name(path, monkeypatch):

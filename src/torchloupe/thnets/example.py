@@ -25,20 +25,33 @@ class Example:
 
     @property
     def call(self) -> ModuleCall:
-        return self.trace.calls[0]
+        """The last call of the model."""
+        return next(call for call in reversed(self.trace.calls) if call.parent is None)
 
 
-def run_example(model: Callable[..., Any], x: Tensor, keyword: str | None, what: str) -> Example:
-    """Call the model in eval mode, and leave it, `x` and the random state as they were."""
-    x = x.detach().clone()
-    args, kwargs = ((x,), {}) if keyword is None else ((), {keyword: x})
-    failure = None
+def run_example(
+    model: Callable[..., Any], inputs: list[Tensor], keyword: str | None, what: str
+) -> Example:
+    """Call the model in eval mode on each input in turn, and then put its state back."""
+    module = module_behind(model)
+    if module is not None and any(map(nn.parameter.is_lazy, module.parameters())):
+        raise LoupeError(
+            "The model has lazy layers with no weights yet. Load its weights, or call it once."
+        )
+    copies = [x.detach().clone() for x in inputs]
+    failure, is_last = None, len(copies) == 1
     with torch.no_grad():
         recorder = Recorder(
-            module_behind(model), limit=MAX_OPS, restore=True, set_eval=True, probe=_keep
+            module,
+            limit=MAX_OPS * len(copies),
+            restore=True,
+            set_eval=True,
+            probe=lambda tensor: _keep(tensor) if is_last else None,
         )
         try:
-            recorder.call(model, args, kwargs)
+            for x in copies:
+                is_last = x is copies[-1]
+                recorder.call(model, *(((x,), {}) if keyword is None else ((), {keyword: x})))
         except BaseException as error:
             failure = error
             if not isinstance(error, Exception):

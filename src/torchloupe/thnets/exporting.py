@@ -36,7 +36,7 @@ def export_checked(
     """Export a model that takes `x` as its only argument, by position or as `keyword`."""
     target_of(path)
     _check_example(x)
-    example = run_example(model, x, keyword, _EXAMPLE)
+    example = run_example(model, [x], keyword, _EXAMPLE)
     title, root, expected = example.trace.title, lower(example), _output_of(example)
     del example
     with replacing(path) as temporary:
@@ -44,8 +44,9 @@ def export_checked(
             write_network(stream, root)
         del root  # so that the weights that recipes made are not held twice
         other = _second_input(x)
+        # It follows a call on the example, so that any state kept between calls shows.
         with _another_random_state():
-            second = _output_of(run_example(model, other, keyword, _SECOND))
+            second = _output_of(run_example(model, [x, other], keyword, _SECOND))
         cases = {_EXAMPLE: (x, expected), _SECOND: (other, second)}
         count, checks, notes = _verify(title, temporary, cases)
         nbytes = temporary.stat().st_size

@@ -63,6 +63,8 @@ class AvgPool2d(_Pool):
         kernel = self.kernel_size[0] or height, self.kernel_size[1] or width
         if any(2 * p > k for p, k in zip(self.padding, kernel, strict=True)):
             raise self.misfit(x, "its padding is more than half of its kernel")
+        if kernel[0] > height + 2 * self.padding[0] or kernel[1] > width + 2 * self.padding[1]:
+            raise self.misfit(x, "the image is smaller than its kernel")
         size = self.result_size(x, kernel)
         if self.is_as_in_torch(x, kernel, size) and kernel[0] <= height and kernel[1] <= width:
             return F.avg_pool2d(x, kernel, self.stride, self.padding, count_include_pad=False)

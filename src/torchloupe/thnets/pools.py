@@ -63,6 +63,10 @@ def _torch_size(x: Value, kernel: Pair, stride: Pair, padding: Pair, ceil_mode: 
 
 
 def _pool(name: str, x: Value, kernel: Pair, stride: Pair, padding: Pair, size: Pair) -> Value:
+    # In ceil mode PyTorch takes a kernel larger than the padded image. The runtime may not.
+    kernel = pair(
+        [min(k, n + 2 * p) for k, n, p in zip(kernel, x.layout[1:], padding, strict=True)]
+    )
     for ceil_mode in (False, True):
         if pooled_size((x.layout[1], x.layout[2]), kernel, stride, padding, ceil_mode) == size:
             return x.then(

@@ -27,7 +27,7 @@ def read_key_steps(root: Any) -> list[KeyStep]:
             module = module.td_module
         is_sequence = is_instance(module, "tensordict.nn", "TensorDictSequential")
         is_probabilistic = is_instance(module, "tensordict.nn", "ProbabilisticTensorDictModule")
-        reads = () if is_sequence else _reads(module)
+        reads = _reads(module)
         shown = _keys(module.out_keys)
         writes = (
             shown if is_probabilistic else _keys(getattr(module, "out_keys_source", ())) or shown
@@ -45,7 +45,7 @@ def read_key_steps(root: Any) -> list[KeyStep]:
             writes,
             None if set(shown) == set(writes) else shown,
             is_probabilistic,
-            getattr(module, "inplace", None) not in (False, "empty"),
+            None if (inplace := getattr(module, "inplace", None)) is None else inplace is True,
         )
         steps.append(step)
         if is_sequence:

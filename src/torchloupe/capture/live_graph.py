@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import Node
 
 from torchloupe.capture import internals
+from torchloupe.capture.deep_graphs import SAFE_NODES, make_safe_to_free
 from torchloupe.capture.structures import find_tensors
 from torchloupe.capture.tensors import TensorTable, node_of
 from torchloupe.capture.values import nbytes_of
@@ -45,7 +46,10 @@ def _nodes_behind(roots: Iterable[Node]) -> list[Node]:
     found = dict.fromkeys(roots)
     pending = list(found)
     while pending:
-        for target, _ in pending.pop().next_functions:
+        node = pending.pop()
+        if len(found) > SAFE_NODES:
+            make_safe_to_free(node)
+        for target, _ in node.next_functions:
             if target is not None and target not in found:
                 found[target] = None
                 pending.append(target)

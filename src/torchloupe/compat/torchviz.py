@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.autograd.graph import Node
 
 from torchloupe.capture import internals
+from torchloupe.capture.deep_graphs import SAFE_NODES, make_safe_to_free
 from torchloupe.capture.live_graph import named_outputs, names_by_address
 from torchloupe.capture.tensors import TensorTable, node_of
 from torchloupe.errors import LoupeError
@@ -179,6 +180,8 @@ class _Drawing:
             if id(node) in self._drawn:
                 continue
             self._drawn.add(id(node))
+            if len(self._drawn) > SAFE_NODES:
+                make_safe_to_free(node)
             is_custom = internals.custom_function_name(node) is not None
             is_wanted = is_custom or show_attrs or show_saved
             tensors, attributes = internals.saved_state(node) if is_wanted else ([], [])

@@ -18,4 +18,6 @@ class KeyStep:
     writes: tuple[Key, ...]
     selected: tuple[Key, ...] | None  # the only writes that get out, if they were chosen
     is_probabilistic: bool = False
-    keeps_inputs: bool = True  # False if it returns a new TensorDict that has only its writes
+    # None: it writes into the TensorDict that it is given. True: it copies its outputs into that
+    # one. False: it returns a new one that has only its outputs.
+    inplace: bool | None = None

@@ -18,7 +18,7 @@ def recorded_flow(trace: Trace, module: str | None, show_attrs: bool, show_saved
     if not trace.nodes:
         raise LoupeError(f"This recording has no autograd graph: {_why_no_graph(trace)}")
     inside = calls_within(trace, module) if module not in (None, "") else None
-    flow = Flow(trace, unboxed=unboxed_calls(trace, inside), noun="node")
+    flow = Flow(trace, unboxed=unboxed_calls(trace, inside), prefix=module or "", noun="node")
     order = _topological(trace.nodes, by_op=True)
     if inside is not None:
         order = [n for n in order if n.forward is not None and trace.ops[n.forward].call in inside]

@@ -51,6 +51,7 @@ class Flow:
     trace: Trace
     steps: list[Step] = field(default_factory=list)
     unboxed: set[int] = field(default_factory=set)  # calls that the whole picture is inside
+    prefix: str = ""  # the name of the module that the whole picture is inside
     noun: str = "op"
     notes: list[str] = field(default_factory=list)
 

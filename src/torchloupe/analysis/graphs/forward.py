@@ -21,7 +21,7 @@ def forward_flow(trace: Trace, module: str | None = None) -> Flow:
     if not trace.ran:
         raise LoupeError("A graph needs a run, and this model was given no inputs. Record a call.")
     inside = calls_within(trace, module) if module not in (None, "") else None
-    flow = Flow(trace, unboxed=unboxed_calls(trace, inside))
+    flow = Flow(trace, unboxed=unboxed_calls(trace, inside), prefix=module or "")
     ops = _ops_of_forward_pass(flow)
     read_outside: set[int] = set()
     if inside is not None:

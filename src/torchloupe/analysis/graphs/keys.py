@@ -16,6 +16,7 @@ class _Value:
     node: Node
     is_read: bool = False
     is_overwritten: bool = False
+    is_unselected: bool = False  # gets out only if the TensorDict had its key before
 
 
 def key_diagram(steps: list[KeyStep], trace: Trace | None = None) -> Diagram:
@@ -56,11 +57,16 @@ class _KeyFlow:
                 self._leave(index, before)
         while around:
             self._leave(*around.pop())
-        final = set(self._current.values())
+        final = {
+            value
+            for key, value in self._current.items()
+            if not value.is_unselected or self._was_given(key)
+        }
         for value in self._written:
             node = value.node
             if value in final:
                 node.kind = node._family = "key" if value.is_read else "output"
+                node._tooltip = "in the result"
                 node._group = node._group if value.is_read else None
             elif not value.is_read:
                 node.kind = node._family = "overwritten" if value.is_overwritten else "dropped"
@@ -81,7 +87,7 @@ class _KeyFlow:
         label = printable(step.title) + (f"\nstep {printable(name)}" if name else "")
         node = self._diagram.add_node(label, "step", family, group)
         for value, key, word in sources:
-            value.is_read = True
+            value.is_read, value.is_unselected = True, False
             words = [f"as {word}" if word else "", self._shape(step, key, written=False)]
             self._diagram.edges.append(Edge(value.node.id, node.id, " ".join(words).strip()))
         for key in step.writes:
@@ -89,9 +95,9 @@ class _KeyFlow:
             shape = self._shape(step, key, written=True)
             self._diagram.edges.append(Edge(node.id, value.node.id, shape))
             self._written.append(value)
-            if step.selected is None or key in step.selected:
-                for old in [old for old in self._current if _covers(key, old)]:
-                    self._current.pop(old).is_overwritten = True
+            for old in [old for old in self._current if _covers(key, old)]:
+                self._current.pop(old).is_overwritten = True
+            if step.selected is None or key in step.selected or key in dict(step.reads):
                 self._current[key] = value
 
     def _read(self, key: Key) -> list[_Value]:
@@ -100,16 +106,21 @@ class _KeyFlow:
         inner = [v for k, v in self._current.items() if k != key and _covers(key, k)]
         if holders:
             return [self._current[max(holders, key=len)], *inner]
-        is_given = not inner or self._may_be_given(key)
+        is_given = not inner or not self._calls or self._was_recorded(key)
         if is_given and key not in self._inputs:
             self._inputs[key] = _Value(self._diagram.add_node(_key_text(key), "input", "input"))
         return [self._inputs[key], *inner] if is_given else inner
 
-    def _may_be_given(self, key: Key) -> bool:
-        """Return whether a partly written nested TensorDict may also hold entries of the input."""
+    def _was_given(self, key: Key) -> bool:
+        """Return whether the pipeline asks for the key, or the recording shows it in the input."""
+        if key in self._inputs or key in dict(self._steps[0].reads):
+            return True
+        return self._was_recorded(key)
+
+    def _was_recorded(self, key: Key) -> bool:
         root = self._calls.get(self._steps[0].name)
         if root is None:
-            return True
+            return False
         path = "".join(f"[{part!r}]" for part in key)
         return any(name[name.find("[") :].startswith(path) for name in root.input_names)
 
@@ -119,13 +130,20 @@ class _KeyFlow:
         if step.selected is not None and step.is_sequence:
             chosen = step.selected
             kept = {k: v for k, v in self._current.items() if any(_covers(c, k) for c in chosen)}
-            self._current = {
-                k: v for k, v in before.items() if not any(_covers(new, k) for new in kept)
-            }
-            for value in self._current.values():
-                value.is_overwritten = False
-            self._current |= kept
-        if not step.keeps_inputs:
+            if step.inplace is None:
+                for key, value in self._current.items():
+                    was_there = key in before and not before[key].is_unselected
+                    value.is_unselected |= (
+                        key not in kept and not was_there and before.get(key) is not value
+                    )
+            else:
+                self._current = {
+                    k: v for k, v in before.items() if not any(_covers(n, k) for n in kept)
+                }
+                for value in self._current.values():
+                    value.is_overwritten = False
+                self._current |= kept
+        if step.inplace is False:
             self._current = {k: v for k, v in self._current.items() if before.get(k) is not v}
 
     def _shape(self, step: KeyStep, key: Key, *, written: bool) -> str:

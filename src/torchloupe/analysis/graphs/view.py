@@ -12,6 +12,7 @@ from torchloupe.analysis.graphs.stubs import mark_stubs
 from torchloupe.analysis.wording import bytes_text, listed, plural, printable
 
 _MAX_SEPARATE = 3  # more inputs, outputs or constants of one name than this share a box
+_EdgeKey = tuple[str, str, EdgeKind]
 _OWNED = ("parameter", "buffer", "leaf", "saved")
 
 
@@ -55,7 +56,8 @@ class _View:
         self._shared: dict[Hashable, Node] = {}
 
     def place(self, root: Block, opened: Collection[Block]) -> None:
-        pending = [(block, "", Group("", "", "", None), False) for block in root.children[::-1]]
+        top = f"{self._flow.prefix}." if self._flow.prefix else ""
+        pending = [(block, top, Group("", "", "", None), False) for block in root.children[::-1]]
         while pending:
             block, prefix, around, is_done = pending.pop()
             if is_done:
@@ -140,8 +142,8 @@ class _View:
         return node
 
     def connect(self) -> None:
-        found: dict[tuple[str, str, EdgeKind], dict[str, str]] = {}
-        carried: dict[Block, set[tuple[str, str, EdgeKind]]] = {}
+        found: dict[_EdgeKey, dict[str, str]] = {}
+        carried: dict[Block, set[_EdgeKey]] = {}
         for index, step in enumerate(self._steps):
             target = self._node_of[index]
             for link in step.links:
@@ -155,7 +157,7 @@ class _View:
                 if repeat is not None:
                     carried.setdefault(repeat, set()).add(key)
         for repeat, keys in carried.items():
-            if self._is_plain_stack(repeat, {key[0] for key in keys}, found):
+            if self._is_plain_stack(repeat, keys, found):
                 for key in keys:
                     found.pop(key, None)
         for (first, second, kind), labels in found.items():
@@ -180,12 +182,15 @@ class _View:
         return None
 
     def _is_plain_stack(
-        self, repeat: Block, sources: set[str], edges: Collection[tuple[str, str, EdgeKind]]
+        self, repeat: Block, carried: Collection[_EdgeKey], edges: Collection[_EdgeKey]
     ) -> bool:
         """Return whether each module hands its only result to the next, as ×N already says."""
         inner = {n.id for n in self._node_of[repeat.start : repeat.start + repeat.turn_length]}
         exits = {source for source, target, _ in edges if source in inner and target not in inner}
-        return repeat.unit is not repeat and len(sources) == 1 and exits == sources
+        entries = {target for source, target, _ in edges if source not in inner and target in inner}
+        sources, targets = {key[0] for key in carried}, {key[1] for key in carried}
+        is_through = len(sources) == 1 and exits == sources and entries <= targets
+        return repeat.unit is not repeat and is_through
 
     def _attach_held(self, node: Node) -> None:
         """Draw the tensors of a box's steps. Those that differ from turn to turn share a box."""

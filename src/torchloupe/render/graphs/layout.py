@@ -44,7 +44,8 @@ def lay_out(
 
 
 def _last_line(output: bytes) -> str:
-    return output.decode(errors="replace").strip().rpartition("\n")[2][:200]
+    lines = output.decode(errors="replace").strip().splitlines()
+    return next((line[:200] for line in reversed(lines) if not line.startswith("Fontconfig")), "")
 
 
 def _without_date(pdf: bytes) -> bytes:

@@ -1,0 +1,143 @@
+"""The forward graph's options, its size on real models, and runs that went wrong."""
+
+import re
+
+import pytest
+import torch
+from torch import nn
+from torchvision import models
+
+import torchloupe as loupe
+
+
+def titles(graph, kind=None):
+    return [node.label.split("\n")[0] for node in graph.nodes if kind in (None, node.kind)]
+
+
+def record_vision(name):
+    with torch.device("meta"):
+        return loupe.record(models.get_model(name).eval(), torch.empty(1, 3, 224, 224))
+
+
+def record_language(name):
+    import transformers as hf
+
+    if name == "gpt2":
+        model = hf.GPT2LMHeadModel(hf.GPT2Config(n_embd=12, vocab_size=50257))
+    else:
+        sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
+        model = hf.LlamaForCausalLM(hf.LlamaConfig(num_hidden_layers=80, vocab_size=9, **sizes))
+    return loupe.record(model.eval(), torch.zeros(1, 4, dtype=torch.long))
+
+
+@pytest.fixture(scope="module")
+def resnet():
+    return record_vision("resnet50")
+
+
+@pytest.mark.parametrize(
+    ("record", "name", "times", "inner"),
+    [
+        (record_vision, "resnet50", "×5", "conv3"),
+        (record_vision, "vit_b_16", "×12", "ln_2"),
+        (record_language, "gpt2", "×12", "ln_2"),
+        (record_language, "llama", "×80", "input_layernorm"),
+    ],
+)
+def test_default_picture_fits_and_shows_the_repeated_block(record, name, times, inner):
+    graph = record(name).graph()
+    svg = graph._repr_svg_()
+    assert max(map(int, re.search(r'width="(\d+)pt" height="(\d+)pt"', svg).groups())) <= 3000
+    assert min(map(float, re.findall(r'font-size="([\d.]+)"', svg))) >= 9
+    assert "scale(1 1)" in svg
+    assert times in svg
+    assert inner in titles(graph)
+
+
+def test_depth_one_is_the_models_children(resnet):
+    stem, layers = ["conv1", "bn1", "relu", "maxpool"], [f"layer{n}" for n in (1, 2, 3, 4)]
+    graph = resnet.graph(depth=1)
+    assert titles(graph) == ["x", *stem, *layers, "avgpool", "flatten", "fc", "output"]
+    assert (graph.edges[0].label, graph.edges[-1].label) == ("(1, 3, 224, 224)", "(1, 1000)")
+
+
+def test_without_folding_every_op_has_a_node(resnet):
+    assert len(titles(resnet.graph(depth=None, fold=False), "op")) == len(resnet.ops)
+
+
+def test_one_module_has_its_own_ports(resnet):
+    graph = resnet.graph(module="layer2.1")
+    assert titles(graph)[:2] == ["x", "conv1"]
+    assert len(graph.nodes) == 12
+
+
+def test_expand_opens_a_module_even_in_a_later_turn(resnet):
+    assert "conv3" not in titles(resnet.graph(depth=1))
+    assert titles(resnet.graph(depth=1, expand="layer3.4")).count("conv3") == 1
+    assert "layer3.0" in titles(resnet.graph(depth=1, expand="layer3"))
+
+
+def test_a_tied_parameter_is_one_node():
+    model = nn.Sequential(nn.Embedding(5, 4), nn.Linear(4, 5, bias=False))
+    model[1].weight = model[0].weight
+    graph = loupe.record(model, torch.tensor([1])).graph(show_params=True)
+    (weight,) = [node for node in graph.nodes if node.kind == "parameter"]
+    assert sum(edge.source == weight.id for edge in graph.edges) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"module": "layer5"}, "Did you mean 'layer"),
+        ({"expand": ["nothing"]}, "No module named 'nothing'"),
+        ({"depth": 0}, "1 or more"),
+        ({"direction": "up"}, "TB, LR"),
+        ({"theme": "pink"}, "'dark'"),
+        ({"max_depth": 2}, "Use: .*depth"),
+    ],
+)
+def test_bad_options_name_the_way_out(resnet, options, advice):
+    with pytest.raises(loupe.LoupeError, match=advice):
+        resnet.graph(**options)
+
+
+def test_a_crash_is_drawn_up_to_the_failing_op():
+    blocks = [nn.Sequential(nn.Linear(4 + (n == 4), 4), nn.ReLU()) for n in range(6)]
+    model = nn.Sequential(*blocks)
+    with pytest.raises(RuntimeError), loupe.watch(model) as recording:
+        model(torch.randn(2, 4))
+    graph = recording.graph()
+    (failed,) = [node for node in graph.nodes if node.kind == "error"]
+    assert failed.label.startswith("4")
+    assert titles(graph, "output") == []
+    assert "#dc2626" in graph.to_dot()
+    assert "cannot be multiplied" in graph.to_dot()
+    assert titles(recording.graph(depth=1), "error") == ["4"]
+
+
+def test_an_error_in_plain_python_is_marked():
+    with pytest.raises(KeyError), loupe.watch() as recording:
+        {}[torch.ones(1).dim()]
+    assert titles(recording.graph(), "error") == ["KeyError"]
+
+
+def test_truncation_is_said_in_every_format(tmp_path):
+    model = nn.Sequential(*(nn.Linear(4, 4) for _ in range(9)))
+    with loupe.watch(model, limit=3) as recording:
+        model(torch.randn(4))
+    graph, start = recording.graph(), " ".join(recording.notes[0].split()[:3])
+    graph.save(tmp_path / "a.mmd")
+    for text in (str(graph), graph.to_dot(), (tmp_path / "a.mmd").read_text()):
+        assert start in text
+
+
+def test_a_training_step_ends_at_the_loss():
+    model = nn.Linear(4, 2)
+    optimizer = torch.optim.Adam(model.parameters())
+    with loupe.watch(model) as recording:
+        model(torch.randn(3, 4)).square().mean().backward()
+        optimizer.step()
+    graph = recording.graph()
+    assert titles(graph, "op") == ["randn", "linear", "square", "mean"]
+    assert "loss" in titles(graph, "output")
+    assert "optimizer" in str(graph)

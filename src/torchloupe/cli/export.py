@@ -1,5 +1,7 @@
 """`torchloupe export`."""
 
+import os
+
 import click
 
 from torchloupe.analysis.wording import plural
@@ -15,6 +17,8 @@ def export(request: ModelRequest, output: str) -> None:
     """Write a checked .net file for the thnets runtime."""
     if request.train:
         raise LoupeError("The thnets runtime only does inference. Drop --train.")
+    if request.model.lower().endswith(".net") and os.path.isfile(request.model):
+        raise LoupeError(f"{request.model} is a thnets file already. Name the PyTorch model.")
     loaded = request.load()
     inputs = [*loaded.args, *loaded.kwargs.values()]
     if len(inputs) != 1:
@@ -27,7 +31,7 @@ def export(request: ModelRequest, output: str) -> None:
 
     keyword = next(iter(loaded.kwargs), None)
     deliver(export_checked(loaded.model, inputs[0], output, keyword), None)
-    if request.weights is None and not request.model.lower().endswith(".net"):
+    if request.weights is None:
         click.echo(
             "Warning: no --weights were given, so the file holds those that the model was built "
             "with, which are usually random.",

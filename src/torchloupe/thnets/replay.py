@@ -74,7 +74,7 @@ class Replay:
             return
         tensors, attributes = internals.saved_state(node)
         saved: Saved = {key: signed(value) for key, value in attributes} | dict(tensors)
-        saved["result_shape"] = _result_shape(node)
+        saved["result_shape"] = internals.result_shape(node)
         if name.startswith(("Convolution", "NativeBatchNorm")) and "input" not in saved:
             self._gaps[f"{name}: its saved tensors are gone, as after backward()"] += 1
             return
@@ -137,7 +137,3 @@ def _nodes_behind(root: Node) -> list[Node]:
         else:
             ordered.append(pending.pop()[0])
     return ordered
-
-
-def _result_shape(node: Node) -> tuple[int, ...]:
-    return tuple(node._input_metadata[0].shape)

@@ -23,9 +23,10 @@ def vit():
 
 def crash():
     model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Flatten(), nn.Linear(8 * 32 * 32, 10))
+    images = torch.randn(1, 3, 32, 32)
     try:
         with loupe.watch(model) as recording:
-            model(torch.randn(1, 3, 32, 32))
+            model(images)
     except RuntimeError:
         return recording.graph()
 

@@ -1,6 +1,7 @@
 """An autograd graph as a flow, in the direction of the forward pass."""
 
 from collections.abc import Sequence
+from math import inf
 
 from torchloupe.analysis.graphs.families import family_of
 from torchloupe.analysis.graphs.flow import Flow, Held, Link, Step
@@ -55,7 +56,9 @@ def _why_no_graph(trace: Trace) -> str:
 
 def _topological(nodes: list[AutogradNode], *, by_op: bool) -> list[AutogradNode]:
     """Order nodes as they were made, and each after those that it sends gradients to."""
-    starts = sorted(nodes, key=lambda n: -1 if n.forward is None else n.forward) if by_op else nodes
+    starts = (
+        sorted(nodes, key=lambda n: inf if n.forward is None else n.forward) if by_op else nodes
+    )
     order = []
     met: set[int] = set()
     pending = [(node, False) for node in reversed(starts)]
@@ -93,6 +96,8 @@ def _fill(
         step = _step_of_node(flow.trace, node, show_attrs, show_saved)
         for index in node.next:
             connect(step, index)
+        if node.forward is None and step.links:  # made by unseen code, between two ops
+            step.call = flow.steps[-1].call
         step.key = step.key and (step.key, tuple([held.detail for held in step.held]))
         step_of[node.index] = flow.add(step)
     first = len(flow.steps)
@@ -123,7 +128,8 @@ def _step_of_node(trace: Trace, node: AutogradNode, show_attrs: bool, show_saved
     if show_saved:
         for saved in node.saved:
             detail = f"{shape_text(saved.shape)} · {bytes_text(saved.nbytes)}"
-            identity = (node.index, saved.name)
+            is_known = saved.storage is not None  # then one that two nodes save counts once
+            identity = (saved.storage, saved.shape) if is_known else (node.index, saved.name)
             step.held.append(Held(identity, saved.name, detail, "saved", saved.nbytes))
     failed = None if trace.error is None else trace.error.op
     if trace.error is not None and failed is not None and trace.ops[failed].node == node.index:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal
 
 from torchloupe.analysis.graphs.flow import Flow
@@ -9,13 +10,14 @@ from torchloupe.analysis.graphs.repeats import RepeatFinder
 
 MAX_CHILDREN = 200
 PART_SIZE = 100
+_MIN_BOOKKEEPING = 5
 
 
 @dataclass(slots=True, eq=False)
 class Block:
     """`steps[start:stop]`. The children of a repeat are those of all its `count` turns."""
 
-    kind: Literal["step", "module", "repeat", "part"]
+    kind: Literal["step", "module", "repeat", "part", "bookkeeping"]
     start: int
     stop: int
     children: list["Block"] = field(default_factory=list)
@@ -61,7 +63,7 @@ def block_tree(flow: Flow, *, fold: bool = True) -> Block:
             if block.call is not None:
                 parts = tuple([child.signature for child in block.children])
                 block.signature = number((flow.names_of(block.call)[1], parts))
-            block.children = _in_parts(_folded(block.children, finder))
+            block.children = _in_parts(_without_bookkeeping(_folded(block.children, finder), flow))
 
     for index, step in enumerate(flow.steps):
         if step.call != stack[-1].call:
@@ -124,6 +126,19 @@ def _is_coincidence(blocks: list[Block], finder: RepeatFinder) -> bool:
     half = len(steps) // 2
     lines = [step.source for step in steps]
     return len(steps) == len(blocks) and (half == 1 or lines[:half] != lines[half:])
+
+
+def _without_bookkeeping(blocks: list[Block], flow: Flow) -> list[Block]:
+    """Gather long runs of ops on indices and masks, which would bury the layers beside them."""
+    gathered: list[Block] = []
+    for is_bookkeeping, group in groupby(
+        blocks, lambda block: block.kind == "step" and flow.steps[block.start].is_bookkeeping
+    ):
+        run = list(group)
+        if is_bookkeeping and _MIN_BOOKKEEPING <= len(run) < len(blocks):
+            run = [Block("bookkeeping", run[0].start, run[-1].stop, _in_parts(run))]
+        gathered += run
+    return gathered
 
 
 def _in_parts(blocks: list[Block]) -> list[Block]:

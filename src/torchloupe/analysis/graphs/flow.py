@@ -44,6 +44,7 @@ class Step:
     op: int | None = None  # its op, or for a backward node the op that made it
     source: Source | None = None
     tooltip: str = ""
+    is_bookkeeping: bool = False  # it makes only indices or masks
 
 
 @dataclass(slots=True)

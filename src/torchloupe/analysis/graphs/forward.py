@@ -131,6 +131,7 @@ def _step_of_op(trace: Trace, op: Op, made: dict[int, Link]) -> Step:
         step.numbers, arguments = arguments, _without_numbers(arguments)
     tensors = tuple([(value.shape, value.dtype) for value in (*op.operands, *op.results)])
     step.key = (label, arguments, tensors)
+    step.is_bookkeeping = all(dtype.startswith(("int", "bool")) for _, dtype in tensors)
     if op.keywords or len(op.args) > len(op.operands):
         step.tooltip = arguments_text(op)
     for value in op.inputs:

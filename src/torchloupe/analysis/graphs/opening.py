@@ -81,16 +81,18 @@ def open_to_fit(
     trials = min(_MAX_TRIALS, max(_MIN_TRIALS, _STEPS_IN_TRIALS // max(1, len(flow.steps))))
     for _ in range(trials):
         visible = {child for block in (root, *opened) for child in block.inside}
-        peers: dict[tuple[bool, int, bool, str], list[Block]] = {}
+        peers: dict[tuple[int, int, bool, str], list[Block]] = {}
         for block, depth in depths.items():
             if block in visible and block not in opened and block not in refused:
                 class_name = "" if block.unit.call is None else flow.names_of(block.unit.call)[1]
                 # A wrapper around nearly everything hides the model if it stays closed.
                 is_urgent = block in repeating or 2 * (block.stop - block.start) > len(flow.steps)
                 is_layer = class_name and all(child.call is None for child in block.inside)
-                if is_layer and not is_urgent and len(visible) > _MAX_BOXES_TO_OPEN_LAYERS:
+                is_detail = block.kind == "bookkeeping" or (is_layer and not is_urgent)
+                if is_detail and len(visible) > _MAX_BOXES_TO_OPEN_LAYERS:
                     continue
-                key = (not is_urgent, depth, block.kind == "repeat", class_name)
+                rank = 2 if is_detail else 0 if is_urgent else 1
+                key = (rank, depth, block.kind == "repeat", class_name)
                 peers.setdefault(key, []).append(block)
         if not peers:
             break

@@ -80,6 +80,8 @@ class _View:
             node._steps.append(index)
 
     def _names(self, block: Block, prefix: str) -> tuple[str, str]:
+        if block.kind == "bookkeeping":
+            return "indices and masks", ""
         if block.kind == "part":
             return f"{self._flow.noun}s {block.start:,} to {block.stop - 1:,}", ""
         if block.unit.call is None:

@@ -1,37 +1,28 @@
 """A diagram in Graphviz's DOT language."""
 
-import html
-import math
-import re
 import textwrap
-from collections import Counter, defaultdict
-from collections.abc import Collection
-from itertools import pairwise
+from collections import defaultdict
 
-from torchloupe.analysis.graphs.diagram import Diagram, Edge, Group, Node
+from torchloupe.analysis.graphs.diagram import Diagram, Group, Node
 from torchloupe.analysis.graphs.ports import through_ports
 from torchloupe.analysis.graphs.stubs import stub_tags
-from torchloupe.analysis.wording import printable
+from torchloupe.render.graphs.dot_edges import edge_lines
+from torchloupe.render.graphs.dot_escaping import escaped
 from torchloupe.render.graphs.style import ROUND_KINDS, Style
 
 _FONT = "Helvetica,Arial,sans-serif"
 _LEGEND_COLUMNS = 5
 _NOTE_WIDTH = 90
-_MAX_TEXT = 300
-_TRUNK_WEIGHT = 8
-_EDGE_STYLES = {
-    "carried": "style=dashed, constraint=false",
-    "saved": "dir=none",
-    "view": "style=dotted",
-}
 
 
 def dot_text(diagram: Diagram, style: Style) -> str:
     theme, tags = style.theme, stub_tags(diagram)
+    # A label makes its own room between two rows.
+    gap = 0.16 if any(edge.label for edge in diagram.edges) else 0.36
     lines = [
         "digraph model {",
         f'graph [rankdir={style.direction}, bgcolor="{theme.paper}", fontname="{_FONT}", '
-        f'fontcolor="{theme.ink}", fontsize=11, pad=0.2, nodesep=0.25, ranksep=0.16, '
+        f'fontcolor="{theme.ink}", fontsize=11, pad=0.2, nodesep=0.25, ranksep={gap}, '
         f'labelloc=t, labeljust=l, tooltip=" ", label=<{_heading(diagram, style)}>]',
         f'node [shape=box, style="filled,rounded", fontname="{_FONT}", fontsize=11, '
         f'fontcolor="{theme.ink}", height=0.28, width=0.6, margin="0.11,0.04", penwidth=0.9]',
@@ -57,19 +48,12 @@ def dot_text(diagram: Diagram, style: Style) -> str:
             pending += ["}", *reversed(members[item.id])]
         else:
             lines.append(item)
-    lines += _edges(diagram, edges, ports, style)
+    lines += edge_lines(diagram, edges, ports, style)
     return "\n".join(lines) + "\n}\n"
 
 
-def _text(text: str) -> str:
-    """Escape text for an HTML-like label, in which Graphviz still expands backslashes."""
-    text = re.sub("[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no such characters
-    text = text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 1]}…"
-    return html.escape(text.replace("\\", "\\\\")).replace("]", "&#93;") or " "
-
-
 def _small(text: str, color: str) -> str:
-    return f'<FONT POINT-SIZE="9" COLOR="{color}">{_text(text)}</FONT>'
+    return f'<FONT POINT-SIZE="9" COLOR="{color}">{escaped(text)}</FONT>'
 
 
 def _cells(cells: list[str]) -> str:
@@ -82,9 +66,9 @@ def _node(node: Node, tags: list[str], style: Style) -> str:
     theme = style.theme
     title, *details = node.label.split("\n")
     is_bold = node.kind in ("input", "output", "error", "repeat")
-    first = f"<B>{_text(title)}</B>" if is_bold else _text(title)
+    first = f"<B>{escaped(title)}</B>" if is_bold else escaped(title)
     if node._class_name:
-        first += f'<FONT COLOR="{theme.faint}"> · {_text(node._class_name)}</FONT>'
+        first += f'<FONT COLOR="{theme.faint}"> · {escaped(node._class_name)}</FONT>'
     rest = [_small(t, theme.faint) for t in details] + [_small(t, theme.notice) for t in tags]
     fill, border = style.colors(node)
     parts = [f"label=<{'<BR/>'.join([first, *rest])}>", f'fillcolor="{fill}"', f'color="{border}"']
@@ -97,16 +81,16 @@ def _node(node: Node, tags: list[str], style: Style) -> str:
     if tooltip := " · ".join(filter(None, [node._tooltip, str(node.source or "")])):
         # Tooltips are unescaped more than once, so they get look-alikes of the two escapes.
         plain = tooltip.replace("\\", "\u2216").replace("&", "\uff06")
-        parts.append(f'tooltip="{_text(plain)}"')
+        parts.append(f'tooltip="{escaped(plain)}"')
     return f"{node.id} [{', '.join(parts)}]"
 
 
 def _frame(group: Group, depth: int, style: Style) -> str:
     theme = style.theme
     hue = theme.colors("module")[1]
-    cells = [f"<B>{_text(group.label)}</B>"]
+    cells = [f"<B>{escaped(group.label)}</B>"]
     if group.class_name:
-        cells.append(f'<FONT COLOR="{theme.faint}">{_text(group.class_name)}</FONT>')
+        cells.append(f'<FONT COLOR="{theme.faint}">{escaped(group.class_name)}</FONT>')
     if group.count > 1:
         cells.append(f'<FONT COLOR="{hue}"><B>×{group.count:,}</B></FONT>')
     border, width = (hue, 1.6) if group.count > 1 else (theme.tint(hue, 0.4), 0.8)
@@ -126,66 +110,9 @@ def _port(port: str, frame: Group | None, style: Style) -> str:
     return f'{port} [label="", style=invis, fixedsize=true, width={points / 72:.2f}, height=0.02]'
 
 
-def _edges(diagram: Diagram, edges: list[Edge], ports: Collection[str], style: Style) -> list[str]:
-    rows = diagram.rows()
-    chained = _links_of_plain_chains(diagram) if style.direction == "TB" else set()
-    for edge in edges:
-        if edge.source in ports:
-            rows[edge.source] = min(rows.get(edge.source, len(rows)), rows[edge.target] - 1)
-    lines = []
-    for edge in edges:
-        short = edge.kind == "data" and rows[edge.target] - rows[edge.source] <= 1
-        text = f"next turn {edge.label}".strip() if edge.kind == "carried" else edge.label
-        # Heavy short arrows keep the trunk straight, and skip connections bend around it.
-        parts = [f"weight={_TRUNK_WEIGHT}"] if short else []
-        if text and (edge.source, edge.target) in chained:
-            parts.append(_beside_tail(text))
-        elif text:
-            parts.append(f"label=<&#160;{_text(text)}&#160;>")
-        if edge.source in ports:
-            parts.append("tailclip=false")
-        if edge.target in ports and edge.kind == "data":
-            parts.append("headclip=false, arrowhead=none")
-        ends = f"{edge.source} -> {edge.target}"
-        if edge.kind == "carried" and rows[edge.target] < rows[edge.source]:
-            ends = f"{edge.target} -> {edge.source}"
-            parts.append(
-                f"style=dashed, dir=back, tailclip={str(edge.target not in ports).lower()}"
-            )
-        elif edge.kind in _EDGE_STYLES:
-            parts.append(_EDGE_STYLES[edge.kind])
-        lines.append(f"{ends} [{', '.join(parts)}]")
-    return lines
-
-
-def _links_of_plain_chains(diagram: Diagram) -> set[tuple[str, str]]:
-    """Return the arrows inside those frames that hold one straight chain and nothing else."""
-    members: defaultdict[str | None, list[str]] = defaultdict(list)
-    for node in diagram.nodes:
-        members[node._group].append(node.id)
-    leaving = Counter(edge.source for edge in diagram.edges)
-    arriving = Counter(edge.target for edge in diagram.edges)
-    pairs = {(edge.source, edge.target) for edge in diagram.edges}
-    parents = {None} | {group.parent for group in diagram.groups}
-    chains = [list(pairwise(ids)) for frame, ids in members.items() if frame not in parents]
-    return {
-        link
-        for chain in chains
-        if all((a, b) in pairs and leaving[a] == arriving[b] == 1 for a, b in chain)
-        for link in chain
-    }
-
-
-def _beside_tail(text: str) -> str:
-    """Label a vertical arrow without taking part in the layout, which would bend it in a frame."""
-    across, down = 2.05 * len(text) + 4, 10
-    angle, distance = math.degrees(math.atan2(across, down)), math.hypot(across, down) / 10
-    return f"label=<&#160;>, taillabel=<{_text(text)}>, labelangle={angle:.1f}, labeldistance={distance:.2f}"
-
-
 def _heading(diagram: Diagram, style: Style) -> str:
     theme = style.theme
-    rows = [f'<FONT POINT-SIZE="14"><B>{_text(diagram.title)}</B></FONT>']
+    rows = [f'<FONT POINT-SIZE="14"><B>{escaped(diagram.title)}</B></FONT>']
     keys = [
         f'<TD BGCOLOR="{fill}" BORDER="1" COLOR="{theme.tint(theme.line, 0.3)}">'
         f"{_small(name, theme.ink)}</TD>"

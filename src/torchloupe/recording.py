@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Literal, Unpack
 
+from torchloupe.analysis.costs import RunCosts
 from torchloupe.analysis.filters import Names
 from torchloupe.analysis.layer_tree import LayerTree
 from torchloupe.analysis.wording import plural, printable
 from torchloupe.errors import LoupeError
+from torchloupe.render.costs import Costs
 from torchloupe.render.graphs import (
     AutogradOptions,
     Graph,
@@ -70,7 +72,7 @@ class Recording:
             columns: Which columns to show beside each layer's name, in order.
             fold: Whether identical consecutive blocks share a row. They do by default.
         """
-        return Summary(self._tree).options(**options)
+        return Summary(self._tree, RunCosts(self._trace)).options(**options)
 
     def log(
         self,
@@ -101,6 +103,10 @@ class Recording:
             memory=memory,
             arguments=arguments,
         )
+
+    def costs(self) -> Costs:
+        """Return FLOPs, memory and, with `timing=True`, time: by op, by module and in total."""
+        return Costs(RunCosts(self._trace))
 
     def graph(self, **options: Unpack[GraphOptions]) -> Graph:
         """Return a picture of the forward pass, folded to about a page.

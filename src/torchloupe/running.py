@@ -20,22 +20,30 @@ _NOTE_PREFIX = "torchloupe: "
 class Watch:
     """What `watch` returns. Each `with` block on it makes a new recording."""
 
-    def __init__(self, model: object, limit: int, *, restore: bool, set_eval: bool = False) -> None:
+    def __init__(
+        self,
+        model: object,
+        limit: int,
+        *,
+        restore: bool,
+        set_eval: bool = False,
+        numerics: bool = False,
+        timing: bool = False,
+    ) -> None:
         from torchloupe.capture.modules import module_behind
 
         if isinstance(limit, bool) or not isinstance(limit, int) or limit < 0:
             raise LoupeError(f"limit is {limit!r}. Give the most ops to record, as a whole number.")
         self._model = None if model is None else module_behind(model)
-        self._limit, self._restore, self._set_eval = limit, restore, set_eval
+        self._options: dict[str, Any] = {"limit": limit, "restore": restore, "set_eval": set_eval}
+        self._options |= {"numerics": numerics, "timing": timing}
         self._running: list[tuple[Recorder, Recording]] = []
 
     def __enter__(self) -> Recording:
         from torchloupe.capture.recorder import Recorder
 
         recording = Recording()
-        recorder = Recorder(
-            self._model, limit=self._limit, restore=self._restore, set_eval=self._set_eval
-        )
+        recorder = Recorder(self._model, **self._options)
         self._running.append((recorder, recording))
         return recording
 
@@ -74,7 +82,14 @@ def _explain(error: Exception, recording: Recording) -> None:
             error.add_note(_NOTE_PREFIX + "\n".join(failure_lines(recording._trace)))
 
 
-def watch(model: object = None, *, restore: bool = False, limit: int = DEFAULT_LIMIT) -> Watch:
+def watch(
+    model: object = None,
+    *,
+    restore: bool = False,
+    numerics: bool = False,
+    timing: bool = False,
+    limit: int = DEFAULT_LIMIT,
+) -> Watch:
     """Record your own code, backward included.
 
         with watch(model) as rec:
@@ -87,9 +102,11 @@ def watch(model: object = None, *, restore: bool = False, limit: int = DEFAULT_L
         model: The module whose names to use. Without it, the modules that run are named.
         restore: Afterwards put back the model's parameters, buffers, gradients and flags, its
             inputs, and the random state.
+        numerics: Measure the range of every result and gradient, which finds NaNs.
+        timing: Measure how long each op takes, forward and backward.
         limit: After this many ops the recording stops, and the run goes on.
     """
-    return Watch(model, limit, restore=restore)
+    return Watch(model, limit, restore=restore, numerics=numerics, timing=timing)
 
 
 def record(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Recording:

@@ -11,8 +11,8 @@ from safetensors.torch import save_file
 
 @pytest.mark.parametrize(
     "typed",
-    ["2,4", "2x4", "2X4", "2×4", "(2, 4)", "[2,4,]", "2 4", "torch.Size([2, 4])", "input=2,4:float32",
-     "input:(2,4):fp32", "2,4,float", "2x4:torch.float32"],
+    ["2,4", "2x4", "2X4", "2×4", "(2, 4)", "[2,4,]", "2 4", "torch.Size([2, 4])",
+     "input=2,4:float32", "input:(2,4):fp32", "2,4,float", "2x4:torch.float32"],
 )  # fmt: skip
 def test_shapes_as_people_type_them(run, typed):
     result = run("summary", "net:built", "--input", typed)

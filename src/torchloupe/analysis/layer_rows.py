@@ -7,7 +7,7 @@ from typing import Literal
 
 from torchloupe.analysis.layer_tree import Layer, LayerTree
 from torchloupe.analysis.structure import find_runs, signature_of_call
-from torchloupe.trace import ModuleCall, ParameterInfo, Shape
+from torchloupe.trace import ModuleCall, ParameterInfo, Shape, Trace
 
 _MAX_PERIOD = 8
 _SCRIPTED = "inside TorchScript"
@@ -27,16 +27,33 @@ class Row:
     params: int = 0  # counted here or below, over all repeats
     trainable_params: int = 0
     shared_params: int = 0  # used here, but counted in another row
+    flops: int = 0  # forward, over all calls and repeats
     calls: int = 0
     repeat: int = 1
     notes: tuple[str, ...] = ()
     _layers: tuple[Layer, ...] = field(default=(), repr=False, compare=False)
+    _parameter: ParameterInfo | None = field(default=None, repr=False, compare=False)
 
 
 def distinct_shapes(calls: list[ModuleCall]) -> list[tuple[tuple[Shape, ...], tuple[Shape, ...]]]:
     """Return each different pair of input and output shapes, in the order run."""
     pairs = ((tuple(v.shape for v in c.inputs), tuple(v.shape for v in c.outputs)) for c in calls)
     return list(dict.fromkeys(pairs))
+
+
+def outermost_calls(trace: Trace, layers: Iterable[Layer]) -> list[ModuleCall]:
+    """Return the calls of these layers and of those below, without any that lies in another."""
+    calls = sorted(
+        (c for top in layers for layer in top.walk() for c in layer.calls), key=lambda c: c.index
+    )
+    inside = {call.index for call in calls}
+
+    def is_outermost(call: ModuleCall) -> bool:
+        while call.parent is not None and call.parent not in inside:
+            call = trace.calls[call.parent]
+        return call.parent is None
+
+    return [call for call in calls if is_outermost(call)]
 
 
 def counted_in(layers: Iterable[Layer]) -> list[ParameterInfo]:
@@ -48,6 +65,10 @@ def counted_in(layers: Iterable[Layer]) -> list[ParameterInfo]:
         if _is_registered(layer) or not _is_registered(top)
         for parameter in layer.counted
     ]
+
+
+def parameters_of(row: Row) -> list[ParameterInfo]:
+    return counted_in(row._layers) if row._parameter is None else [row._parameter]
 
 
 def _is_registered(layer: Layer) -> bool:
@@ -115,7 +136,7 @@ class RowMaker:
 
     def _add_parameter(self, layer: Layer, key: str, parameter: ParameterInfo, depth: int) -> None:
         name = f"{layer.path}.{key}" if layer.path else key
-        row = Row(name, key, "Parameter", depth, "parameter")
+        row = Row(name, key, "Parameter", depth, "parameter", _parameter=parameter)
         row.output_shapes = () if parameter.shape is None else (parameter.shape,)
         notes = [f"tied to {other}" for tied_key, _, other in layer.tied if tied_key == key]
         if notes:

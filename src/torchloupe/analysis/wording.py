@@ -1,11 +1,12 @@
 """Shapes, sizes and names as people read them."""
 
+import math
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from torchloupe.trace import Op, Operand, Shape, TensorInfo, Trace
+from torchloupe.trace import Op, Operand, Shape, Stats, TensorInfo, Trace
 
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
@@ -59,6 +60,38 @@ def bytes_text(count: float) -> str:
             return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
         count /= 1024
     return f"{count:.1f} TiB"
+
+
+def flops_text(count: float, is_lower_bound: bool = False, unit: str = "FLOP") -> str:
+    """Return "8.18 GFLOPs", nothing for zero, and a question mark for an unknown amount."""
+    if not count:
+        return "?" if is_lower_bound else ""
+    prefixes = ["", "k", "M", "G", "T", "P", "E"]
+    while abs(count) >= 999.5 and len(prefixes) > 1:
+        count, prefixes = count / 1000, prefixes[1:]
+    digits = 0 if abs(count) >= 99.95 or not prefixes[0] else 1 if abs(count) >= 9.995 else 2
+    return f"{'≥ ' if is_lower_bound else ''}{count:.{digits}f} {prefixes[0]}{unit}s"
+
+
+def seconds_text(seconds: float) -> str:
+    for unit, scale in (("s", 1), ("ms", 1e3)):
+        if seconds * scale >= 1:
+            return f"{seconds * scale:.2f} {unit}"
+    return f"{seconds * 1e6:.0f} µs"
+
+
+def number_text(number: float) -> str:
+    """Return three digits of a measured number, but all of a whole one."""
+    if math.isnan(number):
+        return "NaN"
+    return f"{number:.0f}" if abs(number) < 1e7 and number == int(number) else f"{number:.3g}"
+
+
+def range_text(stats: Stats) -> str:
+    if stats.has_nan:
+        return "has NaN"
+    low, high = number_text(stats.min), number_text(stats.max)
+    return f"all {low}" if stats.min == stats.max else f"{low} to {high}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -1,5 +1,6 @@
 """Recording a backward pass, through a hook before and after each node."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -13,6 +14,7 @@ from torchloupe.capture import internals
 from torchloupe.capture.arguments import tensors_in
 from torchloupe.capture.journal import BackwardCall, Handle, NodeEntry, NodeRun, OpEvent, Site
 from torchloupe.capture.state import State
+from torchloupe.capture.tensors import details_of
 
 Gradients = tuple[Tensor | None, ...]
 
@@ -25,6 +27,9 @@ class BackwardPass:
         self._mode = mode
         self._passes = passes  # those under way, outermost first
         self._running: dict[NodeEntry, NodeRun] = {}
+        self._nodes: dict[NodeEntry, Node] = {}
+        self._old_gradients: list[Handle] = []
+        self._senders: Counter[tuple[NodeEntry | None, int]] = Counter()
         self._hooks = ExitStack()
         self._on_cpu = True
 
@@ -47,6 +52,7 @@ class BackwardPass:
         with internals.no_function_modes():
             edges = [item.node for item in differentiated if isinstance(item, GradientEdge)]
             state.graph.explore(edges, self._attach)
+        call.old_gradients = self._old_gradients
         state.hooks.turn_on()
         journal.events.append(call)
         threads = set(state.threads)
@@ -59,6 +65,7 @@ class BackwardPass:
             raise
         finally:
             self._hooks.close()
+            self._nodes.clear()
             state.locator.close_scopes(len(state.open_calls), failed=True)
             state.open_calls.pop()
             self._passes.pop()
@@ -76,13 +83,23 @@ class BackwardPass:
         if state.errors.has_culprit(error) or not state.journal.has_room():
             return
         if self._running:
-            state.errors.blame(error, next(reversed(self._running.values())))
+            run = next(reversed(self._running.values()))
+            state.errors.blame(error, run)
+            with internals.no_function_modes():
+                run.unusable = internals.unusable_saved_tensors(self._nodes[run.node])
         else:
             event = OpEvent(call.function, call.site, tuple(call.roots))
             state.errors.blame(error, event)
             state.journal.add_op(event)
 
     def _attach(self, node: Node, entry: NodeEntry) -> None:
+        self._nodes[entry] = node
+        if (
+            entry.leaf is not None
+            and (leaf := entry.leaf.ref()) is not None
+            and leaf.grad is not None
+        ):
+            self._old_gradients.append(self._state.tensors.find_or_add(leaf.grad))
         runs_python = internals.custom_function_name(node) is not None
         self._hooks.enter_context(node.register_prehook(partial(self._before, entry, runs_python)))
         self._hooks.enter_context(node.register_hook(partial(self._after, entry, runs_python)))
@@ -101,37 +118,73 @@ class BackwardPass:
         with internals.no_function_modes():
             describe = state.tensors.find_or_add if runs_python else self._describe
             incoming = [None if tensor is None else describe(tensor) for tensor in gradients]
+            if state.tensors.probe is not None and not runs_python:
+                self._measure_sums(entry, incoming, gradients)
         run = self._running[entry] = NodeRun(entry, get_ident(), incoming)
         run.first_node = internals.next_sequence_number()
         journal.events.append(run)
         # The mode is off inside `backward()`. With it back on, custom backwards and checkpoints
         # are seen. If the node raises, the engine resets the stack of modes itself.
         internals.push_function_mode(self._mode)
+        if state.clock is not None:
+            run.span = state.clock.start()
 
     def _after(
-        self, entry: NodeEntry, runs_python: bool, gradients: Gradients, _: Gradients
+        self, entry: NodeEntry, runs_python: bool, gradients: Gradients, received: Gradients
     ) -> None:
         if not self._is_ours() or (run := self._running.pop(entry, None)) is None:
             return
         state = self._state
+        if state.clock is not None and run.span is not None:
+            state.clock.stop(run.span)
         internals.remove_function_mode(self._mode)
         state.locator.close_scopes(len(state.open_calls))
         run.stop_node = internals.next_sequence_number()
         with internals.no_function_modes():
             if entry.leaf is not None:
                 leaf = entry.leaf.ref()
-                gradient = None if leaf is None else leaf.grad
-                run.outgoing = [None if gradient is None else state.tensors.add(gradient)]
-            else:
-                describe = state.tensors.add if runs_python else self._measure
-                run.outgoing = [
-                    None if tensor is None else describe(tensor) for tensor in gradients
-                ]
+                gradients = (None if leaf is None else leaf.grad,)
+            is_held = runs_python or entry.leaf is not None
+            run.outgoing = [
+                None if tensor is None else self._sent(tensor, run, received, is_held)
+                for tensor in gradients
+            ]
+        if state.tensors.probe is not None:
+            self._senders.update(
+                to
+                for to, sent in zip(entry.next or (), gradients, strict=False)
+                if sent is not None
+            )
         state.journal.events.append(run)
+
+    def _measure_sums(
+        self, entry: NodeEntry, handles: list[Handle | None], tensors: Gradients
+    ) -> None:
+        """Measure the arriving gradients that no node sent as they are: sums, and the seed."""
+        for slot, (handle, tensor) in enumerate(zip(handles, tensors, strict=True)):
+            if handle and tensor is not None and not entry.leaf and self._senders[entry, slot] != 1:
+                self._state.tensors.measure(handle, tensor)
 
     def _describe(self, tensor: Tensor) -> Handle:
         # A Python reference to a gradient's storage would stop the engine from adding into it.
-        return self._state.tensors.describe(tensor, follow_memory=False)
+        handle = self._state.tensors.describe(tensor, follow_memory=False)
+        details_of(handle).address = internals.storage_address(tensor)
+        return handle
 
-    def _measure(self, tensor: Tensor) -> Handle:
-        return self._state.tensors.measure(self._describe(tensor), tensor)
+    def _sent(self, tensor: Tensor, run: NodeRun, received: Gradients, is_held: bool) -> Handle:
+        tensors = self._state.tensors
+        if not is_held:
+            handle = self._describe(tensor)
+            # A view of the whole incoming gradient has the same statistics, which the build copies.
+            is_the_same = tensors.probe is not None and any(
+                other is not None
+                and other.details is not None
+                and other.details.address == details_of(handle).address
+                and before is not None
+                and before.numel() == tensor.numel()
+                for other, before in zip(run.incoming, received, strict=False)
+            )
+            return handle if is_the_same else tensors.measure(handle, tensor)
+        handle = tensors.add(tensor)
+        details_of(handle).address = internals.storage_address(tensor)
+        return handle

@@ -12,9 +12,10 @@ from torchloupe.capture.build_backward import BackwardBuilder
 from torchloupe.capture.caveats import caveats_of
 from torchloupe.capture.draft import Draft
 from torchloupe.capture.journal import Call, Guess, Handle, Journal, Memory, OpEvent, Write
+from torchloupe.capture.numerics import stats_of
 from torchloupe.capture.structures import argument_name
 from torchloupe.capture.tensors import identity_of
-from torchloupe.trace import ModuleCall, Op, RunError, TensorInfo, Trace
+from torchloupe.trace import ModuleCall, Op, RunError, Sighting, TensorInfo, Trace
 
 
 @dataclass(slots=True)
@@ -58,6 +59,8 @@ class _Builder:
             events.NodeOutput: backward.mark_output,
             events.NodeRun: backward.run_node,
             events.BackwardCall: backward.call,
+            events.StepEvent: backward.step,
+            events.Inspection: self._inspect,
         }
         pending = journal.events
         pending.reverse()  # so that each event is freed as soon as it is used
@@ -71,8 +74,18 @@ class _Builder:
             call = op.call if op is not None else self._failed_call
             index = None if op is None else op.index
             trace.error = RunError(failure.type, failure.message, source, index, call)
+        for number, places in self._values.seen_in.items():
+            sources = [(self._draft.source_at(site), name) for site, name in places]
+            variables = tuple((source, name) for source, name in sources if source and name)
+            trace.sightings[number] = Sighting(sources[0][0], variables)
         trace.notes = caveats_of(trace, journal)
         return trace, self._values.measurements
+
+    def _inspect(self, inspection: events.Inspection) -> None:
+        for handle, measurement in inspection.measurements:
+            if self._values.is_known(handle):
+                value = self._values.read(handle)
+                value.stats = value.stats or stats_of(measurement)
 
     def _quick_op(self, quick: events.QuickOp) -> None:
         function, args, kwargs, output, code, offset, first_node, stop_node, leaf = quick

@@ -2,12 +2,48 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from dataclasses import dataclass, field
 
 from torchloupe.capture.draft import Draft, Place
-from torchloupe.capture.journal import BackwardCall, Handle, Journal, NodeEntry, NodeOutput, NodeRun
+from torchloupe.capture.gradient_memory import GradientMemory
+from torchloupe.capture.journal import (
+    BackwardCall,
+    Handle,
+    Journal,
+    NodeEntry,
+    NodeOutput,
+    NodeRun,
+    StepEvent,
+)
+from torchloupe.capture.numerics import stats_of
 from torchloupe.capture.tensors import identity_of
 from torchloupe.capture.values import nbytes_of
-from torchloupe.trace import AutogradNode, Backward, Op, SavedTensor, TensorInfo
+from torchloupe.trace import (
+    AutogradNode,
+    Backward,
+    Op,
+    OptimizerStep,
+    SavedTensor,
+    Stats,
+    TensorInfo,
+)
+
+
+@dataclass(slots=True)
+class _Pass:
+    event: BackwardCall
+    backward: Backward
+    memory: GradientMemory
+    # The gradients that were sent to each node's slot, and that it has not yet used.
+    waiting: dict[tuple[NodeEntry, int], list[TensorInfo]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class _Run:
+    event: NodeRun
+    inputs: tuple[TensorInfo, ...]
+    held: list[TensorInfo]  # for each slot, the gradient that the others were added into
+    first_op: int
 
 
 class BackwardBuilder:
@@ -19,15 +55,14 @@ class BackwardBuilder:
         self._main_thread = journal.thread
         self._makers: defaultdict[int, dict[int, Op]] = defaultdict(dict)
         self._numbers: list[int] = []  # the main thread's first claimed numbers, in order
-        self._runs: list[tuple[NodeRun, tuple[TensorInfo, ...]]] = []
-        self._calls: list[
-            tuple[BackwardCall, Backward, dict[tuple[NodeEntry, int], list[TensorInfo]]]
-        ] = []
+        self._runs: list[_Run] = []
+        self._calls: list[_Pass] = []
+        self._open_steps: list[tuple[StepEvent, OptimizerStep]] = []
 
     def claim_nodes(self, op: Op, first: int, stop: int) -> None:
         """Note that `op` made these nodes, but for those that an op inside it made."""
         if stop > first:
-            thread = self._runs[-1][0].thread if self._runs else self._main_thread
+            thread = self._runs[-1].event.thread if self._runs else self._main_thread
             makers = self._makers[thread]
             for number in range(first, stop):
                 makers.setdefault(number, op)
@@ -61,8 +96,10 @@ class BackwardBuilder:
 
     def call(self, event: BackwardCall) -> None:
         draft, count = self._draft, len(self._trace.ops)
-        if self._calls and self._calls[-1][0] is event:
-            self._calls.pop()[1].stop = count
+        if self._calls and self._calls[-1].event is event:
+            ended = self._calls.pop()
+            ended.backward.stop = count
+            ended.memory.close(count)
             draft.places.pop()
             return
         draft.site = event.site
@@ -72,61 +109,98 @@ class BackwardBuilder:
         )
         backward = Backward(event.function, roots, targets, source, count, count, bool(self._calls))
         self._trace.backwards.append(backward)
-        self._calls.append((event, backward, {}))
+        self._calls.append(_Pass(event, backward, GradientMemory(self._trace.storages)))
+        for handle in event.old_gradients:
+            if not self._values.is_known(handle):
+                self._values.produce(handle, None, "gradient")
         around = draft.places[-1]
         draft.places.append(Place("backward", around.module, source, around.call))
 
-    def run_node(self, run: NodeRun) -> None:
-        if self._runs and self._runs[-1][0] is run:
-            self._end_node(*self._runs.pop())
+    def step(self, event: StepEvent) -> None:
+        count = len(self._trace.ops)
+        if self._open_steps and self._open_steps[-1][0] is event:
+            self._open_steps.pop()[1].stop = count
+            return
+        known = self._draft.names.tensor_names
+        names = tuple(known[handle][0] for handle in event.parameters if handle in known)
+        self._trace.steps.append(OptimizerStep(event.optimizer, names, count, count))
+        self._open_steps.append((event, self._trace.steps[-1]))
+
+    def run_node(self, event: NodeRun) -> None:
+        if self._runs and self._runs[-1].event is event:
+            self._end_node(self._runs[-1])
+            self._runs.pop()
+            self._draft.places.pop()
         else:
-            inputs = self._incoming(run)
-            self._draft.places.append(self._place_of(run.node, inputs))
-            self._runs.append((run, inputs))
+            self._runs.append(self._start_node(event))
+            self._draft.places.append(self._place_of(event.node, self._runs[-1].inputs))
 
-    def _incoming(self, run: NodeRun) -> tuple[TensorInfo, ...]:
-        """Return every gradient that was sent to the node. The engine sums those in one slot."""
-        waiting = self._calls[-1][2]
+    def _start_node(self, event: NodeRun) -> _Run:
+        """Take every gradient that was sent to the node. The engine sums those in one slot."""
+        current, values = self._calls[-1], self._values
         inputs: list[TensorInfo] = []
-        for slot, handle in enumerate(run.incoming):
-            sent = waiting.pop((run.node, slot), [])
+        arrived = []
+        for slot, handle in enumerate(event.incoming):
+            sent = current.waiting.pop((event.node, slot), [])
             if handle is not None:
-                sent = sent or [self._values.describe(handle, None, None, "gradient")]
-                if handle.ref is not None and not self._values.is_known(handle):
-                    self._values.bind(handle, sent[-1])  # a custom backward reads it
+                sent = sent or [values.describe(handle, None, None, "gradient")]
+                arrived.append((handle, sent[0]))
+                if handle.ref is not None and not values.is_known(handle):
+                    values.bind(handle, sent[-1])  # a custom backward reads it
             inputs += sent
-        return tuple(inputs)
+        current.memory.start_node(arrived, len(self._trace.ops))
+        return _Run(event, tuple(inputs), [value for _, value in arrived], len(self._trace.ops))
 
-    def _end_node(self, run: NodeRun, inputs: tuple[TensorInfo, ...]) -> None:
-        draft, node = self._draft, self._nodes[run.node]
+    def _end_node(self, run: _Run) -> None:
+        draft, values, current = self._draft, self._values, self._calls[-1]
+        event, node, inputs = run.event, self._nodes[run.event.node], run.inputs
         draft.site = None
-        outgoing = run.outgoing or []
+        outgoing = event.outgoing or []
         if node.leaf is None:
-            computed = [
-                self._values.read(h) for h in outgoing if h is not None and self._values.is_known(h)
-            ]
+            computed = [values.read(h) for h in outgoing if h is not None and values.is_known(h)]
             inputs += tuple(value for value in dict.fromkeys(computed) if value not in inputs)
-        op = draft.add_op(node.name, inputs, run, "node")
+        op = draft.add_op(node.name, inputs, event, "node")
         op.node = node.index
-        outputs = []
-        targets = run.node.next or [(None, 0)] * len(outgoing)
+        if op.seconds is not None:  # Python ops inside it have times of their own
+            inside = sum(inner.seconds or 0 for inner in self._trace.ops[run.first_op : op.index])
+            op.seconds = max(0.0, op.seconds - inside)
+        for saved in node.saved if event.unusable else ():
+            saved.problem = (event.unusable or {}).get(saved.name.partition("[")[0])
+        outputs, merged = [], []
+        targets = event.node.next or [(None, 0)] * len(outgoing)
         for handle, (target, slot) in zip(outgoing, targets, strict=False):
             if handle is not None:
-                outputs.append(self._gradient(handle, op, node))
+                value = self._gradient(handle, op, node)
+                outputs.append(value)
                 if target is not None:
-                    self._calls[-1][2].setdefault((target, slot), []).append(outputs[-1])
+                    current.memory.hold(value)
+                    sent = current.waiting.setdefault((target, slot), [])
+                    merged += [value] if sent else []
+                    sent.append(value)
         op.outputs = tuple(outputs)
-        self._runs.append((run, inputs))  # its nodes were made on its thread
-        self.claim_nodes(op, run.first_node, run.stop_node)
-        self._runs.pop()
-        draft.places.pop()
+        is_taken_over = node.leaf is not None and _addresses(outgoing) == _addresses(event.incoming)
+        for value in run.held + merged:
+            current.memory.release(value, op, is_taken_over=is_taken_over)
+        self.claim_nodes(op, event.first_node, event.stop_node)
 
     def _gradient(self, handle: Handle, op: Op, node: AutogradNode) -> TensorInfo:
         name = f"{node.leaf.name}.grad" if node.leaf is not None and node.leaf.name else None
         value = self._values.describe(handle, op.index, name, "gradient")
+        self._calls[-1].memory.place(handle, value, op.index)
+        if value.stats is None and self._trace.has_numerics:
+            value.stats = self._stats_received(handle)
         if identity_of(handle).ref is not None:
             self._values.bind(handle, value)
         return value
+
+    def _stats_received(self, handle: Handle) -> Stats | None:
+        """Return the statistics of the incoming gradient that `handle` is a view of."""
+        run = self._runs[-1]
+        arrived = [other for other in run.event.incoming if other is not None]
+        for other, value in zip(arrived, run.held, strict=True):
+            if _addresses([other]) == _addresses([handle]) and other.details is not None:
+                return stats_of(other.details.measurement) or value.stats
+        return None
 
     def _place_of(self, entry: NodeEntry, inputs: tuple[TensorInfo, ...]) -> Place:
         node, around = self._nodes[entry], self._draft.places[-1]
@@ -153,7 +227,7 @@ class BackwardBuilder:
         return self._makers[self._main_thread][self._numbers[place]]
 
     def _maker_of(self, number: int) -> Op | None:
-        if self._runs and number in (own := self._makers[self._runs[-1][0].thread]):
+        if self._runs and number in (own := self._makers[self._runs[-1].event.thread]):
             return own[number]
         found = [makers[number] for makers in self._makers.values() if number in makers]
         return found[0] if len(found) == 1 else None
@@ -164,3 +238,7 @@ class BackwardBuilder:
         return SavedTensor(
             name, shape, dtype, nbytes_of(handle), values.storage_of(handle, forward)
         )
+
+
+def _addresses(handles: list[Handle | None]) -> list[int | None]:
+    return [handle.details.address for handle in handles if handle and handle.details]

@@ -24,10 +24,14 @@ _FRAMES_TO_CALLER = internals.FRAMES_TO_CALLER
 _is_grad_enabled = torch.is_grad_enabled
 _getframe = sys._getframe
 
+# Told of each outermost call before it starts. It may end the recording and start another.
+OnOutermost = Callable[[nn.Module], "CallTracker | None"]
+
 
 class CallTracker:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, on_outermost: "OnOutermost | None") -> None:
         self._state = state
+        self._on_outermost = on_outermost
         # Copied out because the hooks are hot.
         self._journal = state.journal
         self._append = state.journal.events.append
@@ -52,12 +56,13 @@ class CallTracker:
         call = Call()
         call.entry, call.outputs = self._journal.model, None
         call.code, call.offset, _ = self._locate(_getframe())
-        call.extra = CallDetails(first_node=internals.next_sequence_number())
+        call.extra = CallDetails()
         if call.entry is not None:
             call.entry.was_called = True
         self._take_inputs(call, name_arguments(signature_of(function)[0], args, kwargs))
         self._append(call)
         self._open.append(call)
+        self._start_script(call)
         script = function.name if isinstance(function, internals.SCRIPT_CALLABLES) else None  # type: ignore[attr-defined]
         try:
             output = function(*args, **kwargs)
@@ -71,9 +76,14 @@ class CallTracker:
         self._unwind(0)
         self._state.locator.close_scopes(0, failed=failed)
 
-    def _before(self, module: nn.Module, args: tuple[Any, ...]) -> None:
+    def _before(self, module: nn.Module, args: tuple[Any, ...], depth: int = 0) -> None:
         if get_ident() not in self._threads:
             return
+        if self._on_outermost is not None and not self._open and not depth:
+            successor = self._on_outermost(module)
+            if successor is not None:  # its hook came too late for this call
+                successor._before(module, args, 1)
+                return
         entry = self._entries.get(id(module))
         if entry is None or entry.ref() is not module:
             caller = self._open[-1] if self._open else None
@@ -83,7 +93,7 @@ class CallTracker:
         entry.was_called = True
         call = Call()
         call.entry, call.outputs, call.extra = entry, None, None
-        call.code, call.offset, _ = self._locate(_getframe(_FRAMES_TO_CALLER))
+        call.code, call.offset, _ = self._locate(_getframe(_FRAMES_TO_CALLER + depth))
         handle = self._live.get(id(args[0])) if len(args) == entry.arity == 1 else None
         if handle is not None and handle.ref() is args[0]:
             call.inputs = [handle]
@@ -92,10 +102,12 @@ class CallTracker:
         else:
             # Global hooks are not given the keywords, so they are read from the calling frame.
             has_all = len(args) == entry.arity
-            kwargs = {} if has_all else frames.local_variables(_getframe(1)).get("kwargs", {})
+            kwargs = (
+                {} if has_all else frames.local_variables(_getframe(1 + depth)).get("kwargs", {})
+            )
             self._take_inputs(call, name_arguments(entry.argument_names, args, kwargs))
         if entry.scripted:
-            _extra(call).first_node = internals.next_sequence_number()
+            self._start_script(call)
         elif internals.has_forward_hooks(module) and self._has_own_hooks(module):
             self._wait_for_own_hooks(module, call)
         self._append(call)
@@ -118,7 +130,11 @@ class CallTracker:
                 if not self._open and _is_grad_enabled():
                     self._state.graph.explore_behind([output])
                 self._streak = self._streak + 1 if call.entry.is_leaf else 0  # type: ignore[union-attr]
-                if self._streak == STREAK and self._may_unhook:
+                if (
+                    self._streak == STREAK
+                    and self._may_unhook
+                    and (self._open or not self._on_outermost)
+                ):
                     self._state.hooks.turn_off(self._journal.modules)
                 return
         self._streak = 0
@@ -207,15 +223,23 @@ class CallTracker:
                 call.extra.last_hook = None
             self._append(call)
 
+    def _start_script(self, call: Call) -> None:
+        extra, clock = _extra(call), self._state.clock
+        extra.first_node = internals.next_sequence_number()
+        extra.span = None if clock is None else clock.start()
+
     def _script_op(self, call: Call, name: str) -> OpEvent:
         """Stand for a TorchScript call, which may read everything that its module holds."""
+        span = _extra(call).span
+        if self._state.clock is not None and span is not None:
+            self._state.clock.stop(span)
         held: dict[Handle, None] = {}
         pending: list[ModuleEntry] = [call.entry] if call.entry is not None else []
         while pending:
             entry = pending.pop()
             held |= {handle: None for _, handle in (*entry.parameters, *entry.buffers)}
             pending += [child for _, child in reversed(entry.children)]
-        event = OpEvent(name, None, (*call.inputs, *held), kind="opaque")
+        event = OpEvent(name, None, (*call.inputs, *held), kind="opaque", span=span)
         event.first_node, event.stop_node = (
             _extra(call).first_node,
             internals.next_sequence_number(),

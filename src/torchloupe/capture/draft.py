@@ -47,6 +47,8 @@ class Draft:
             roots=names.roots,
             storages=self.values.storages,
             truncated=journal.truncated,
+            has_numerics=journal.has_numerics,
+            has_timing=journal.has_timing,
         )
         self.places = [Place()]
         self.site: Site | None = None  # of the event being replayed
@@ -69,6 +71,9 @@ class Draft:
         op.kind, op.call, op.forward = kind, place.call, place.forward
         if event is not None:
             op.error = event.error
+            if event.span is not None and event.error is None:
+                is_on_gpu = _is_on_gpu(inputs, event)
+                op.seconds = event.span.device_seconds if is_on_gpu else event.span.seconds
             if event is self._culprit_event:
                 self.culprit = op
         ops.append(op)
@@ -145,3 +150,9 @@ class Draft:
         op = self.add_op("alias", (value,), None, "alias")
         op.args = self.shared((Operand(0),))
         op.outputs = (self.values.produce(handle, op.index),)
+
+
+def _is_on_gpu(inputs: tuple[TensorInfo, ...], event: OpEvent | NodeRun) -> bool:
+    outputs = event.outputs if isinstance(event, OpEvent) else []
+    devices = [value.device for value in inputs] + [handle.device.type for handle in outputs]
+    return any(device.startswith("cuda") for device in devices)

@@ -32,9 +32,13 @@ def is_user_code(code: CodeType) -> bool:
     return not code.co_filename.startswith((_TORCH, _PACKAGE))
 
 
+def is_command(code: CodeType) -> bool:
+    return code.co_filename.startswith(_COMMAND)
+
+
 def role_of(code: CodeType) -> int:
     is_boundary = code is internals.HOOKED_CALL_CODE or code is internals.ENGINE_CODE
-    if is_boundary or code.co_filename.startswith(_COMMAND):
+    if is_boundary or is_command(code):
         return KNOWN | STOP
     role = KNOWN | USER if is_user_code(code) else KNOWN
     if code.co_name == "forward":
@@ -56,10 +60,9 @@ def local_variables(frame: FrameType) -> dict[str, Any]:
     variables = frame.f_locals
     copy = dict(variables)
     # Before Python 3.13 the frame keeps that snapshot, and so every tensor in it. It is left
-    # alone only where a debugger or the function itself may be using it.
-    code = frame.f_code
-    is_snapshot = sys.version_info < (3, 13) and code.co_flags & inspect.CO_OPTIMIZED
-    if is_snapshot and frame.f_trace is None and "locals" not in code.co_names:
+    # alone only where a debugger, or whoever else holds it, may be using it.
+    is_snapshot = sys.version_info < (3, 13) and frame.f_code.co_flags & inspect.CO_OPTIMIZED
+    if is_snapshot and frame.f_trace is None and sys.getrefcount(variables) <= 3:
         variables.clear()
     return copy
 

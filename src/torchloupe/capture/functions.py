@@ -82,6 +82,7 @@ class Function:
     update: _StateUpdate | None = None
     always_recorded: bool = False  # even when it returns no tensor
 
+    is_extension: bool = False
     route: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -124,7 +125,14 @@ def classify(func: Any) -> Function:
         written = tuple(internals.written_arguments(func))
         if operator.startswith("_record_function"):
             return Function(operator, "query")
-        return Function(operator, "op", written, _BUILTIN_UPDATES.get(operator), True)
+        return Function(
+            operator,
+            "op",
+            written,
+            _BUILTIN_UPDATES.get(operator),
+            True,
+            internals.is_extension(func),
+        )
     raw = str(getattr(func, "__name__", type(func).__name__))
     if raw in ("__get__", "__set__", "__delete__"):
         return _classify_property(func, raw)
@@ -146,6 +154,8 @@ def classify(func: Any) -> Function:
     if home.startswith("torch.distributed"):
         first = ((0, func.__code__.co_varnames[0]),) if name in _COLLECTIVES_THAT_WRITE else ()
         return Function(name, written=first, always_recorded=True)
+    if internals.is_extension(func):
+        return Function(name, always_recorded=True, is_extension=True)
     if name.endswith("_") or name == "setitem":
         return Function(name, written=((0, "tensor" if home == "torch.nn.init" else "input"),))
     updates = _FUNCTIONAL_UPDATES if home == "torch.nn.functional" else _BUILTIN_UPDATES

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import torch
@@ -22,12 +23,31 @@ class GeneralPath:
         self._state = state
         self._journal = state.journal
         self._passes: list[BackwardPass] = []
+        self._op_seconds = 0.0
 
     def learn(self, func: Callable[..., Any]) -> Function:
         function = self.functions[func] = classify(func)
         return function
 
     def run(
+        self,
+        mode: object,
+        function: Function,
+        func: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        clock = self._state.clock
+        if clock is None or function.kind == "backward":
+            return self._run(mode, function, func, args, kwargs)
+        # All but the op itself is our overhead, which a backward node around it must not count.
+        started, overhead, self._op_seconds = perf_counter(), clock.overhead, 0.0
+        try:
+            return self._run(mode, function, func, args, kwargs)
+        finally:
+            clock.overhead = overhead + perf_counter() - started - self._op_seconds
+
+    def _run(
         self,
         mode: object,
         function: Function,
@@ -44,7 +64,7 @@ class GeneralPath:
         if not self._journal.has_room():
             self._protect(function, args, kwargs)
             return func(*args, **kwargs)
-        code, offset, leaf = state.locator.locate(sys._getframe(2))
+        code, offset, leaf = state.locator.locate(sys._getframe(3))
         site = code and (code, offset)
         if function.kind == "backward":
             self._protect(function, args, kwargs)
@@ -77,11 +97,18 @@ class GeneralPath:
         if written:
             event.writes = self._writes(function, args, written)
         event.first_node = internals.next_sequence_number()
+        event.kind = "extension" if function.is_extension else "function"
+        clock = self._state.clock
+        span = event.span = None if clock is None else clock.start()
         try:
             result = func(*args, **kwargs)
         except Exception as error:
+            event.in_place = bool(targets)
             self.fail(event, error)
             raise
+        if clock is not None and span is not None:
+            clock.stop(span)
+            self._op_seconds = span.seconds
         if function.kind == "read" and function.name in EXPORTS:
             unseen.note_export(args[0], event.args[0])
         self.complete(function, event, result, targets)

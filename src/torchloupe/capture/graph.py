@@ -7,6 +7,7 @@ from torch.autograd.graph import Node
 
 from torchloupe.capture import internals
 from torchloupe.capture.arguments import freeze
+from torchloupe.capture.deep_graphs import SAFE_NODES, make_safe_to_free
 from torchloupe.capture.journal import Handle, Journal, NodeEntry, NodeOutput
 from torchloupe.capture.tensors import TensorTable, details_of, node_of
 
@@ -55,6 +56,8 @@ class GraphReader:
             if entry.next is None and entry.leaf is None:
                 self._read_saved(node, entry)
             entry.next = []
+            if len(self._entries) > SAFE_NODES:
+                make_safe_to_free(node)
             for target, slot in node.next_functions:
                 if target is None:
                     entry.next.append((None, slot))
@@ -85,6 +88,8 @@ class GraphReader:
 
     def _read_saved(self, node: Node, entry: NodeEntry) -> None:
         tensors, attributes = internals.saved_state(node)
+        if not tensors:
+            tensors = [("checkpoint input", kept) for kept in internals.checkpoint_inputs(node)]
         describe = self._tensors.describe
         entry.saved = [(name, describe(tensor)) for name, tensor in tensors]
         entry.attributes = [(name, freeze(value, describe)) for name, value in attributes]

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -21,12 +21,19 @@ push_function_mode: Callable[[object], None] = _C._push_on_torch_function_stack
 pop_function_mode: Callable[[], object] = _C._pop_torch_function_stack
 
 
-def remove_function_mode(mode: object) -> None:
-    """Take a mode off the stack, even if one that was entered after it is still there."""
+def remove_function_mode(mode: object) -> int:
+    """Take a mode off the stack, wherever it is, and return how many were above it."""
     stack = [pop_function_mode() for _ in range(_C._len_torch_function_stack())]
     for other in reversed(stack):
         if other is not mode:
             push_function_mode(other)
+    return next((above for above, other in enumerate(stack) if other is mode), 0)
+
+
+def insert_function_mode(mode: object, below: int) -> None:
+    stack = [pop_function_mode() for _ in range(below)]
+    for other in (mode, *reversed(stack)):
+        push_function_mode(other)
 
 
 def unobserved() -> AbstractContextManager[None]:
@@ -150,6 +157,21 @@ def is_wrapper_subclass(tensor: Tensor) -> bool:
     return bool(_python_dispatch.is_traceable_wrapper_subclass(tensor))
 
 
+def local_shard(tensor: Tensor) -> Tensor | None:
+    """Return the part of a DTensor that this process holds."""
+    local = getattr(tensor, "_local_tensor", None)
+    return local if isinstance(local, Tensor) else None
+
+
+def storage_address(tensor: Tensor) -> int | None:
+    """Return a number for the tensor's storage, without making a Python object that holds it."""
+    try:
+        address: int = _C._storage_address(tensor)
+    except RuntimeError:
+        return None
+    return address
+
+
 def sparse_parts(tensor: Tensor) -> list[Tensor]:
     """Return the values and then the indices of a sparse tensor, without coalescing it."""
     tensor = tensor.detach()
@@ -168,6 +190,15 @@ def operator_name(func: object) -> str | None:
     if isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
         return str(func.__name__).partition(".")[0]
     return None
+
+
+def is_extension(func: object) -> bool:
+    """Return whether a function comes from outside torch's own set of operators."""
+    if isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+        namespace = str(func).partition(".")[0]
+        return namespace not in ("aten", "prims") and "c10d" not in namespace
+    home = getattr(func, "__module__", None) or "torch"
+    return isinstance(func, torch._ops.HigherOrderOperator) or home.partition(".")[0] != "torch"
 
 
 def written_arguments(func: object) -> list[tuple[int, str]]:
@@ -189,6 +220,7 @@ def written_arguments(func: object) -> list[tuple[int, str]]:
 # The number that the next node made on this thread will get.
 next_sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
 _RAW, _SAVED = "_raw_saved_", "_saved_"
+_COPY_SLICES = _C._functions.CopySlices
 _saved_names: dict[type, tuple[list[str], list[str]]] = {}
 
 
@@ -214,6 +246,7 @@ def saved_state(node: Node) -> tuple[list[tuple[str, Tensor]], list[tuple[str, o
     The raw form is read because unpacking reruns checkpointed blocks. A tensor that backward
     has freed, or that a hook has packed into something else, is left out.
     """
+    node = _doing_the_work(node)
     names = _saved_names.get(type(node))
     if names is None:
         names = _list_saved_names(node)
@@ -236,6 +269,45 @@ def saved_state(node: Node) -> tuple[list[tuple[str, Tensor]], list[tuple[str, o
         except RuntimeError:
             continue
     return tensors, attributes
+
+
+def checkpoint_inputs(node: Node) -> list[Tensor]:
+    """Return what a non-reentrant checkpoint keeps in place of this node's saved tensors."""
+    for name in (_saved_names.get(type(node)) or _list_saved_names(node))[0]:
+        with suppress(AttributeError, RuntimeError, TypeError, IndexError):
+            frame = getattr(node, name).unpack_hook.__closure__[0].cell_contents
+            kept = [
+                saved.data
+                for saved in frame.saved_args
+                if isinstance(saved, _C._autograd.SavedTensor)
+            ]
+            return [tensor for tensor in kept if isinstance(tensor, Tensor)]
+    return []
+
+
+def unusable_saved_tensors(node: Node) -> dict[str, str]:
+    """Return which of a failed node's saved tensors are "overwritten" or "freed"."""
+    problems, node = {}, _doing_the_work(node)
+    for name in (_saved_names.get(type(node)) or _list_saved_names(node))[0]:
+        label = name[len(_RAW) :]
+        try:
+            raw = getattr(node, name)
+        except RuntimeError:
+            problems[label] = "freed"
+            continue
+        items = [item for item in (raw if isinstance(raw, tuple) else [raw]) if item is not None]
+        if any(item.unpack_hook is not None for item in items):
+            continue  # unpacking would run it
+        try:
+            getattr(node, "saved_tensors" if custom_function_name(node) else _SAVED + label)
+        except RuntimeError:
+            problems[label] = "overwritten" if any(i.data is not None for i in items) else "freed"
+    return problems
+
+
+def _doing_the_work(node: Node) -> Node:
+    """Look inside the node that stands for an in-place op on a view."""
+    return (type(node) is _COPY_SLICES and getattr(node, "_wrapped_node", None)) or node
 
 
 def absent_saved_tensors(node: Node) -> dict[str, str]:

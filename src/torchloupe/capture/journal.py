@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any, TypeAlias
 
+from torchloupe.capture.clock import Span
 from torchloupe.trace.ops import OpKind
 
 # A code object and a bytecode offset. Turning that into a line number is slow, so it waits.
@@ -59,6 +60,8 @@ class Details:
     nbytes: int | None = None
     specified: int | None = None
     same_as: Handle | None = None  # this handle is a later state of that object
+    address: int | None = None  # of a gradient's storage
+    seen_in: "list[tuple[Site, str | None]] | None" = None  # frames, and the variable in each
     is_parameter: bool = False
     found: bool = False  # first met as an input, and no op is known to have made it
     measurement: Any = None  # what the probe made of the tensor
@@ -88,6 +91,7 @@ class OpEvent:
     writes: list[Write] | None = None
     error: str | None = None
     leaf: "ModuleEntry | None" = None  # the one-op layer that it is, if no hook reported that
+    span: Span | None = None
     guess: "Guess | None" = None
     carried: list[Handle] | None = None  # inputs that are not among its arguments
 
@@ -164,6 +168,7 @@ class CallDetails:
     inferred: bool = False  # no hook gave its inputs and outputs
     direct: bool = False
     first_node: int = 0
+    span: Span | None = None
     last_hook: Any = None  # while running: our hook that follows the module's own
 
 
@@ -198,6 +203,23 @@ class NodeRun:
     first_node: int = 0  # with `create_graph` it makes nodes of its own
     stop_node: int = 0
     error: str | None = None
+    unusable: dict[str, str] | None = None  # after an error: what is wrong with its saved tensors
+    span: Span | None = None
+
+
+@dataclass(slots=True)
+class StepEvent:
+    """An optimizer's step. It is appended twice, unless it raises."""
+
+    optimizer: str
+    parameters: list[Handle]
+
+
+@dataclass(slots=True)
+class Inspection:
+    """What some tensors held when the run failed."""
+
+    measurements: list[tuple[Handle, Any]]
 
 
 @dataclass(slots=True)
@@ -208,6 +230,7 @@ class BackwardCall:
     site: Site | None
     roots: list[Handle]
     targets: list[Handle]
+    old_gradients: list[Handle] = field(default_factory=list)  # each `.grad` that it adds to
 
 
 @dataclass(slots=True)
@@ -222,7 +245,16 @@ class Failure:
 
 
 Event: TypeAlias = (
-    QuickOp | OpEvent | Call | Memory | NodeEntry | NodeRun | NodeOutput | BackwardCall
+    QuickOp
+    | OpEvent
+    | Call
+    | Memory
+    | NodeEntry
+    | NodeRun
+    | NodeOutput
+    | BackwardCall
+    | StepEvent
+    | Inspection
 )
 
 
@@ -242,6 +274,8 @@ class Journal:
     limit: int = 0
     quick_limit: int = 0  # the same, or 0 when no op may take the hot path
     truncated: bool = False
+    has_numerics: bool = False
+    has_timing: bool = False
     compiled: bool = False
     failure: Failure | None = None
     notes: list[str] = field(default_factory=list)

@@ -105,9 +105,9 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
         try:
             result = func(*args, **kwargs) if kwargs else func(*args)
         except Exception as error:
-            general.fail(
-                OpEvent(function.name, code and (code, offset), frozen, keywords, leaf=leaf), error
-            )
+            event = OpEvent(function.name, code and (code, offset), frozen, keywords, leaf=leaf)
+            event.in_place = route is IN_PLACE
+            general.fail(event, error)
             raise
 
         if type(result) is not Tensor or (route is IN_PLACE and result is not args[0]):

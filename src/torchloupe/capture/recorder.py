@@ -10,14 +10,20 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from torchloupe.capture import internals
-from torchloupe.capture.calls import CallTracker
+from torchloupe.capture.arguments import handles_in
+from torchloupe.capture.calls import CallTracker, OnOutermost
+from torchloupe.capture.clock import Clock
 from torchloupe.capture.eager import compiled_code_runs_eagerly
 from torchloupe.capture.general import GeneralPath
-from torchloupe.capture.journal import Journal
+from torchloupe.capture.journal import Inspection, Journal, OpEvent
+from torchloupe.capture.numerics import Meter
+from torchloupe.capture.optimizers import StepTracker
 from torchloupe.capture.quick import make_handler
 from torchloupe.capture.restore import Snapshot
 from torchloupe.capture.state import State
 from torchloupe.capture.tensors import Probe
+
+_MAX_INSPECTED = 200
 
 
 class _Mode(TorchFunctionMode):
@@ -39,11 +45,20 @@ class Recorder:
         limit: int,
         restore: bool = False,
         set_eval: bool = False,
+        numerics: bool = False,
+        timing: bool = False,
         probe: Probe | None = None,
+        on_outermost: OnOutermost | None = None,
+        modes_above: int = 0,
     ) -> None:
+        self._meter = Meter()
+        self.modes_above = modes_above
         snapshot = Snapshot(set_eval=set_eval) if restore else None
-        self._state = state = State(limit, snapshot, probe)
-        self._calls = CallTracker(state)
+        self._state = state = State(
+            limit, snapshot, self._meter if numerics else probe, Clock() if timing else None
+        )
+        state.journal.has_numerics, state.journal.has_timing = numerics, timing
+        self.calls = CallTracker(state, on_outermost)
         self._general = GeneralPath(state)
         self._mode = _Mode()
         # Torch insists on a bound method. Binding a closure spares the hot path its attributes.
@@ -58,8 +73,9 @@ class Recorder:
                 state.journal.model = state.modules.meet(model)
             state.locator.stop_at_callers(sys._getframe())
             cleanup.enter_context(compiled_code_runs_eagerly())
-            self._calls.install(cleanup)
-            internals.push_function_mode(self._mode)
+            self.calls.install(cleanup)
+            StepTracker(state).install(cleanup)
+            internals.insert_function_mode(self._mode, modes_above)
             self._cleanup = cleanup.pop_all()
 
     def call(
@@ -70,18 +86,23 @@ class Recorder:
         else:
             if self.journal.model is None:
                 self.journal.function_name = _name_of(function)
-            self._calls.call_function(function, args, kwargs)
+            self.calls.call_function(function, args, kwargs)
 
     def finish(self, error: BaseException | None) -> Journal:
         state, journal = self._state, self.journal
-        internals.remove_function_mode(self._mode)
+        self.modes_above = internals.remove_function_mode(self._mode)
         with self._cleanup, internals.no_function_modes():
-            self._calls.close(failed=error is not None)
+            self.calls.close(failed=error is not None)
             if error is not None:
                 journal.failure = state.errors.describe(error)
+                self._inspect(journal.failure.culprit)
             if not journal.truncated and internals.next_sequence_number() > journal.first_node:
                 state.graph.explore_rest()
             state.modules.close()
+            with internals.unobserved():
+                self._meter.close()
+            if state.clock is not None:
+                state.clock.close()
         # Storages that are freed from now on append themselves to the old list, unheard.
         events = journal.events
         journal.events = events.copy()
@@ -90,6 +111,20 @@ class Recorder:
         self._general.functions.clear()
         vars(self._mode).clear()
         return journal
+
+    def _inspect(self, culprit: object) -> None:
+        """Measure the failed op's inputs, and the whole numbers that may have led to an index."""
+        if not isinstance(culprit, OpEvent):
+            return
+        handles = handles_in([culprit.args, *(culprit.kwargs or {}).values()])
+        live = [handle for handle in self._state.tensors.live.values() if handle.ref() is not None]
+        handles += [handle for handle in live if not handle.dtype.is_floating_point][
+            -_MAX_INSPECTED:
+        ]
+        with internals.unobserved():
+            alive = [(handle, tensor) for handle in handles if (tensor := handle.ref()) is not None]
+            measurements = [(handle, self._meter(tensor)) for handle, tensor in alive]
+        self.journal.events.append(Inspection(measurements))
 
 
 def _name_of(function: Any) -> str:

@@ -3,6 +3,7 @@
 from threading import get_ident
 
 from torchloupe.capture import internals
+from torchloupe.capture.clock import Clock
 from torchloupe.capture.failures import ErrorTracker
 from torchloupe.capture.graph import GraphReader
 from torchloupe.capture.journal import Call, Journal
@@ -15,11 +16,14 @@ from torchloupe.capture.unseen import Unseen
 
 
 class State:
-    def __init__(self, limit: int, snapshot: Snapshot | None, probe: Probe | None) -> None:
+    def __init__(
+        self, limit: int, snapshot: Snapshot | None, probe: Probe | None, clock: Clock | None
+    ) -> None:
         self.journal = journal = Journal(
             thread=get_ident(), first_node=internals.next_sequence_number(), limit=limit
         )
-        journal.quick_limit = limit if probe is None else 0
+        journal.quick_limit = limit if probe is None and clock is None else 0
+        self.clock = clock
         self.snapshot = snapshot
         # The recording thread, and during backward on a GPU also the engine's.
         self.threads = {journal.thread}

@@ -104,6 +104,21 @@ class Surroundings:
         self._codes.append(_Code(code, offset, names))
 
 
+def variables_holding(tensor: Tensor, frame: FrameType) -> list[tuple[Site, str | None]]:
+    """Return the user's innermost frames, each with its variable that holds the tensor, if any."""
+    found: list[tuple[Site, str | None]] = []
+    for caller in frames.walk_up(frame):
+        code = caller.f_code
+        if len(found) == _MAX_FRAMES or frames.is_command(code):
+            break
+        if frames.is_user_code(code):
+            variables = frames.local_variables(caller)
+            variables |= {n: caller.f_globals.get(n) for n in code.co_names if n not in variables}
+            name = next((name for name, value in variables.items() if value is tensor), None)
+            found.append(((code, caller.f_lasti), name))
+    return found
+
+
 def _steps_back(code: _Code) -> Iterator[dis.Instruction]:
     for step in reversed(list(dis.get_instructions(code.code))):
         loads_a_name = step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST"

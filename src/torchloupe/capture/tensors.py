@@ -29,6 +29,7 @@ class TensorTable:
         self.live: dict[int, Handle] = {}
         self.on_free: Callable[[Any], None] = events.append  # a built-in, so no Python runs
         self.probe = probe
+        self._memories: dict[int, Memory] = {}
         # Until a sparse, nested or wrapped tensor turns up, no op can return one unasked.
         self.are_all_dense = True
 
@@ -75,11 +76,11 @@ class TensorTable:
                 handle.requires_grad = tensor.requires_grad
                 if storage is None:
                     return handle
-                if weakref.getweakrefcount(storage):
-                    handle.memory = memory = self.memory_of(storage)
-                else:
-                    handle.memory = memory = Memory(storage, self.on_free)
+                memory = self._memories.get(id(storage))
+                if memory is None or memory() is not storage:
+                    memory = self._memories[id(storage)] = Memory(storage, self.on_free)
                     memory.nbytes = storage.nbytes()
+                handle.memory = memory
                 if memory.nbytes != tensor.nbytes:
                     start, size = int(tensor.storage_offset()), tensor.element_size()
                     handle.details = Details((start, handle.shape, tensor.stride(), size))
@@ -115,15 +116,13 @@ class TensorTable:
                 handle.memory = None if storage is None else self.memory_of(storage)
 
     def known_memory(self, storage: torch.UntypedStorage) -> Memory | None:
-        for reference in weakref.getweakrefs(storage):
-            if type(reference) is Memory and reference.__callback__ is self.on_free:
-                return reference
-        return None
+        memory = self._memories.get(id(storage))
+        return memory if memory is not None and memory() is storage else None
 
     def memory_of(self, storage: torch.UntypedStorage) -> Memory:
         memory = self.known_memory(storage)
         if memory is None:
-            memory = Memory(storage, self.on_free)
+            memory = self._memories[id(storage)] = Memory(storage, self.on_free)
             memory.nbytes = storage.nbytes()
         return memory
 
@@ -140,6 +139,7 @@ class TensorTable:
             if handle.ref() is not None:
                 handle.ref = _gone
         self.live.clear()
+        self._memories.clear()
 
 
 def _gone() -> None:

@@ -17,10 +17,12 @@ from torch.autograd.graph import Node
 from torchloupe.capture import internals
 from torchloupe.capture.arguments import handles_in
 from torchloupe.capture.journal import Call, Guess, Handle, Journal, OpEvent, Site
-from torchloupe.capture.surroundings import Surroundings
+from torchloupe.capture.surroundings import Surroundings, variables_holding
 from torchloupe.capture.tensors import TensorTable, details_of, identity_of, node_of, storage_of
 
 _MAX_EXPORTS = 16
+# Looking for a tensor among the local variables is slow, and a loop may bring in millions.
+_MAX_SIGHTINGS = 200
 
 
 class Unseen:
@@ -36,6 +38,7 @@ class Unseen:
         self._exports_were_used = False
         self._resultless: tuple[int, OpEvent] | None = None
         self._guess: Guess | None = None
+        self._sightings = 0
         self._followed = 0  # the tensors made before this event all have their memory looked up
         # Which op made each autograd node. Filled only once something unseen turns up.
         self._indexed = 0
@@ -108,6 +111,9 @@ class Unseen:
         if event is None:
             details = details_of(handle)
             details.found, details.is_parameter = True, isinstance(tensor, nn.Parameter)
+            if self._sightings < _MAX_SIGHTINGS and not details.is_parameter:
+                self._sightings += 1
+                details.seen_in = variables_holding(tensor, sys._getframe())
             return handle
         event.outputs = [handle]
         self._guess = event.guess

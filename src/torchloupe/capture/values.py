@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from torchloupe.capture.journal import Details, Handle, Memory, Region, Write
+from torchloupe.capture.journal import Details, Handle, Memory, Region, Site, Write
+from torchloupe.capture.numerics import stats_of
 from torchloupe.capture.overlap import overlap, span_of
 from torchloupe.capture.tensors import identity_of
 from torchloupe.trace import Op, Role, Shape, Storage, TensorInfo
@@ -48,6 +49,7 @@ class Values:
     ) -> None:
         self.storages: list[Storage] = []
         self.measurements: dict[int, Any] = {}  # by value id: what the probe returned
+        self.seen_in: dict[int, list[tuple[Site, str | None]]] = {}  # by value id
         self.count = 0
         self._names = names
         self._link = link  # records that a handle is an unseen view of a value
@@ -71,6 +73,7 @@ class Values:
                 state.value = self.describe(state.facts, op.index, before.name, before.role)
                 state.value.requires_grad |= any(t.requires_grad for t in op.results)
                 self.measurements.pop(state.value.id, None)
+                state.value.stats = None
                 op.inputs += (before,)
                 op.outputs += (state.value,)
                 op.side_effects += 1
@@ -124,7 +127,9 @@ class Values:
         if (details := handle.details) is not None:
             value.layout, value.specified = details.layout, details.specified
             if details.measurement is not None:
-                self.measurements[value.id] = details.measurement
+                value.stats = stats_of(details.measurement)
+                if value.stats is None:
+                    self.measurements[value.id] = details.measurement
         self.count += 1
         return value
 
@@ -210,7 +215,10 @@ class Values:
                 self._link(self.read(other.facts), handle)
                 return self.read(handle)
         is_parameter = handle.details is not None and handle.details.is_parameter
-        return self.produce(handle, None, "parameter" if is_parameter else "constant")
+        value = self.produce(handle, None, "parameter" if is_parameter else "constant")
+        if handle.details is not None and handle.details.seen_in:
+            self.seen_in[value.id] = handle.details.seen_in
+        return value
 
 
 def nbytes_of(handle: Handle) -> int:

@@ -67,9 +67,7 @@ def load_model(
                 name, arguments, may_stay_meta=may_stay_meta
             )
             if may_stay_meta and any(parameter.is_meta for parameter in built.parameters()):
-                click.echo(
-                    "This model is large, so it runs on the meta device: shapes only.", err=True
-                )
+                click.echo("This model is large, so it runs on the meta device.", err=True)
         elif spec.lower().endswith(".net") and not _names_code(spec):
             if arguments:
                 raise LoupeError(f"{spec} is already built, so it takes no --arg.")

@@ -38,6 +38,8 @@ class ModelRequest:
     weights: str | None
     train: bool
     device: str | None
+    timing: bool
+    numerics: bool
 
     def load(self) -> "LoadedModel":
         """Build the model and its inputs. What was typed is checked first, since torch is slow."""
@@ -56,9 +58,9 @@ class ModelRequest:
             raise LoupeError(
                 f"{self.model} has no default input. Give a shape, such as --input 1,3,224,224."
             )
-        recording = Watch(loaded.model, DEFAULT_LIMIT, restore=False)._attempt(
-            loaded.model, loaded.args, loaded.kwargs
-        )
+        recording = Watch(
+            loaded.model, DEFAULT_LIMIT, restore=False, timing=self.timing, numerics=self.numerics
+        )._attempt(loaded.model, loaded.args, loaded.kwargs)
         if recording.error is not None:
             recording._trace.notes += loaded.hints_after(recording)
         return recording
@@ -87,6 +89,8 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--weights", metavar="FILE", help="A state dict: safetensors or torch.save.")
     @click.option("--train", is_flag=True, help="Run in training mode, not in eval mode.")
     @click.option("--device", help="Where to run: cpu, cuda, or meta for shapes without memory.")
+    @click.option("--timing", is_flag=True, help="Measure how long each op takes.")
+    @click.option("--numerics", is_flag=True, help="Measure the range of each result.")
     @functools.wraps(command)
     def with_request(**options: Any) -> None:
         request = ModelRequest(*[options.pop(field.name) for field in fields(ModelRequest)])

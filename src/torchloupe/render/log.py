@@ -1,7 +1,9 @@
 """The op log."""
 
 import difflib
+import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from torchloupe.analysis.filters import Names, as_names, is_within, select_ops
@@ -10,7 +12,10 @@ from torchloupe.analysis.wording import (
     bytes_text,
     listed,
     module_text,
+    number_text,
     plural,
+    range_text,
+    seconds_text,
     shape_text,
     tensor_text,
 )
@@ -18,9 +23,10 @@ from torchloupe.errors import LoupeError
 from torchloupe.render.caveats import caveat_data, caveat_lines
 from torchloupe.render.table import Column, Line, Table, Tone
 from torchloupe.render.view import TableView
-from torchloupe.trace import Op, TensorInfo, Trace
+from torchloupe.trace import Op, Stats, TensorInfo, Trace
 
 _MAX_TENSORS = 4
+_STATS = ("min", "max", "mean", "zeros")
 
 
 class Log(TableView):
@@ -57,22 +63,27 @@ class Log(TableView):
         columns += [Column("Inputs", "shape"), Column("Outputs", "shape")]
         columns += [Column("Arguments")] if self._arguments else []
         columns += [Column(t, is_number=True) for t in ("In size", "Out size") if self._memory]
+        columns += [Column("Time", is_number=True)] if self._trace.has_timing else []
+        columns += [
+            Column(t, is_number=True)
+            for t in ("Range", "Mean", "Zeros")
+            if self._trace.has_numerics
+        ]
         columns += [Column("Module"), Column("Line", "quiet")]
         shows_device = len({v.device for op in self.ops for v in (*op.inputs, *op.outputs)}) > 1
         ops, half = self.ops, (most or 0) // 2
         is_cut = most is not None and len(ops) > most
-        lines = [
-            self._line(op, shows_device) for op in (ops[:half] + ops[-half:] if is_cut else ops)
-        ]
+        lines = [x for op in (ops[:half] if is_cut else ops) for x in self._lines(op, shows_device)]
         footer = self._footer()
         if is_cut:
-            lines.insert(half, Line(["…"] + [""] * (len(columns) - 1)))
+            lines.append(Line(["…"] + [""] * (len(columns) - 1)))
+            lines += [line for op in ops[-half:] for line in self._lines(op, shows_device)]
             footer.insert(
                 0, (f"{len(ops) - 2 * half:,} ops are left out; print() shows all.", "quiet")
             )
         return Table(f"Ops of {self._trace.title}", columns, lines, footer).without_empty_columns()
 
-    def _line(self, op: Op, shows_device: bool) -> Line:
+    def _lines(self, op: Op, shows_device: bool) -> list[Line]:
         # Weights would crowd out the data, so they show only where they are all there is.
         data = [value for value in op.operands if value.role not in ("parameter", "buffer")]
         inputs = op.operands if op.error or not data else data
@@ -84,8 +95,19 @@ class Log(TableView):
             cells.append(arguments_text(op))
         if self._memory:
             cells += [bytes_text(_size(part)) if part else "" for part in (inputs, op.results)]
+        if self._trace.has_timing:
+            cells.append("" if op.seconds is None else seconds_text(op.seconds))
+        stats = [value.stats for value in op.results] if self._trace.has_numerics else []
+        if self._trace.has_numerics:
+            cells += _stats_cells(stats[0] if stats else None)
         cells += [module_text(self._trace, op), str(op.source or "")]
-        return Line(cells, "error" if op.error is not None else None)
+        has_nan = any(found is not None and found.has_nan for found in stats)
+        lines = [Line(cells, "error" if op.error is not None else "notice" if has_nan else None)]
+        for further in stats[1:_MAX_TENSORS]:
+            lines.append(
+                Line([""] * (len(cells) - 5) + _stats_cells(further) + ["", ""], lines[0].tone)
+            )
+        return lines
 
     def _footer(self) -> list[tuple[str, Tone]]:
         everything, shown = len(self._trace.ops), len(self.ops)
@@ -118,12 +140,14 @@ class Log(TableView):
             for side in ("input", "output")
             for part in ("shapes", "dtypes", "bytes")
         ]
-        yield [*_op_data(Op(0, "", "forward", (), (), None, None)), *tensors, "notes"]
+        yield [*_op_data(Op(0, "", "forward", (), (), None, None)), *tensors, *_STATS, "notes"]
         for op in self.ops:
             row = list(_op_data(op).values())
             for values in (op.operands, op.results):
                 row.append(", ".join(shape_text(value.shape) for value in values))
                 row += [", ".join(value.dtype for value in values), _size(values)]
+            stats = _stats_data(op.results[0].stats if op.results else None)
+            row += [stats.get(key) for key in _STATS]
             yield [*row, "; ".join(self._trace.notes) if op is self.ops[-1] else ""]
 
 
@@ -133,6 +157,12 @@ def _check_module(trace: Trace, pattern: str) -> None:
         close = difflib.get_close_matches(pattern, names) or [name for name in names if name][:5]
         hint = f" Try: {', '.join(close)}." if close else ""
         raise LoupeError(f"This run has no module named {pattern!r}.{hint}")
+
+
+def _stats_cells(stats: Stats | None) -> list[str]:
+    if stats is None:
+        return ["", "", ""]
+    return [range_text(stats), number_text(stats.mean), f"{stats.zeros:.0%}"]
 
 
 def _size(values: Sequence[TensorInfo]) -> int:
@@ -161,9 +191,18 @@ def _op_data(op: Op) -> dict[str, Any]:
         "arguments": arguments_text(op),
         "forward": op.forward,
         "error": op.error,
+        "seconds": op.seconds,
     }
 
 
 def _tensor_data(values: Sequence[TensorInfo]) -> list[dict[str, Any]]:
     keys = ("id", "shape", "dtype", "device", "requires_grad", "nbytes", "name")
-    return [{key: getattr(value, key) for key in keys} for value in values]
+    return [
+        {key: getattr(value, key) for key in keys} | _stats_data(value.stats) for value in values
+    ]
+
+
+def _stats_data(stats: Stats | None) -> dict[str, Any]:
+    """JSON has no NaN or infinity, so those are written as text."""
+    numbers = {} if stats is None else asdict(stats)
+    return {key: n if math.isfinite(n) else number_text(n) for key, n in numbers.items()}

@@ -1,18 +1,36 @@
 """The layer table."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, TypedDict, Unpack
 
-from torchloupe.analysis.layer_rows import Row, RowMaker, counted_in, distinct_shapes
+from torchloupe.analysis.costs import Cost, RunCosts, require_timing
+from torchloupe.analysis.layer_rows import (
+    Row,
+    RowMaker,
+    counted_in,
+    distinct_shapes,
+    outermost_calls,
+    parameters_of,
+)
 from torchloupe.analysis.layer_tree import LayerTree
-from torchloupe.analysis.wording import bytes_text, listed, plural, shape_text
+from torchloupe.analysis.wording import (
+    bytes_text,
+    flops_text,
+    listed,
+    number_text,
+    plural,
+    seconds_text,
+    shape_text,
+)
 from torchloupe.errors import LoupeError
 from torchloupe.render.caveats import caveat_data, caveat_lines
+from torchloupe.render.costs import flops_lines
 from torchloupe.render.table import Column, Line, Table, Tone
 from torchloupe.render.view import TableView
-from torchloupe.trace import Shape
+from torchloupe.trace import Shape, Trace
 
 LeafModule = type | str | Sequence[type | str] | None
 # Without a `max_depth`, the table goes as deep as it can in this many rows.
@@ -46,7 +64,18 @@ def _params_text(row: Row) -> str:
     return f"({row.shared_params:,})" if row.shared_params else ""
 
 
-_COLUMNS: dict[str, tuple[Column, Callable[[Row], str]]] = {
+def _if_any(text_of: Callable[[Any], str], amount: float) -> str:
+    return text_of(amount) if amount else ""
+
+
+def _gradient_norm_text(row: Row, norms: dict[str, float]) -> str:
+    found = [norms[p.name] for p in parameters_of(row) if p.name in norms]
+    if not found:
+        return "none" if row.trainable_params else ""
+    return number_text(math.hypot(*found))
+
+
+_ROW_COLUMNS: dict[str, tuple[Column, Callable[[Row], str]]] = {
     "input": (Column("Input", "shape"), lambda row: _shapes_text(row.input_shapes)),
     "output": (Column("Output", "shape"), lambda row: _shapes_text(row.output_shapes)),
     "params": (Column("Parameters", is_number=True), _params_text),
@@ -56,16 +85,25 @@ _COLUMNS: dict[str, tuple[Column, Callable[[Row], str]]] = {
     ),
     "calls": (Column("Calls", is_number=True), lambda row: f"{row.calls:,}" if row.calls else ""),
 }
-COLUMN_NAMES = tuple(_COLUMNS)
-_DEFAULT_COLUMNS = ("input", "output", "params")
+_COST_COLUMNS: dict[str, tuple[str, Callable[[Cost], str]]] = {
+    "flops": ("Forward", lambda cost: flops_text(cost.flops, cost.uncounted > 0)),
+    "backward_flops": ("Backward", lambda cost: flops_text(cost.backward_flops)),
+    "memory": ("Allocated", lambda cost: _if_any(bytes_text, cost.allocated_bytes)),
+    "saved": ("Saved", lambda cost: _if_any(bytes_text, cost.saved_bytes)),
+    "time": ("Time", lambda cost: _if_any(seconds_text, cost.seconds)),
+    "backward_time": ("Backward time", lambda cost: _if_any(seconds_text, cost.backward_seconds)),
+}
+COLUMN_NAMES = (*_ROW_COLUMNS, *_COST_COLUMNS, "grad_norm")
 
 
 class Summary(TableView):
     """The module tree in the order run, with shapes and parameters."""
 
-    def __init__(self, tree: LayerTree, options: _Options | None = None) -> None:
+    def __init__(self, tree: LayerTree, costs: RunCosts, options: _Options | None = None) -> None:
+        self._costs = costs
         self._tree, self._trace = tree, tree.trace
         self._options = options or _Options()
+        self._row_costs: dict[int, Cost] = {}
         self._parameters = counted_in(tree.roots)
         self.total_params = sum(parameter.numel for parameter in self._parameters)
         self.trainable_params = sum(p.numel for p in self._parameters if p.requires_grad)
@@ -82,8 +120,8 @@ class Summary(TableView):
                 f"max_depth is {depth!r}. Give a whole number from 0, or None for all."
             )
         _class_names(changed.leaf_module)
-        _column_names(changed.columns)
-        return Summary(self._tree, changed)
+        _column_names(changed.columns, self._trace)
+        return Summary(self._tree, self._costs, changed)
 
     @cached_property
     def rows(self) -> tuple[Row, ...]:
@@ -96,7 +134,33 @@ class Summary(TableView):
                 if sum(row.depth < depth for row in self._all_rows) < 8:
                     break
                 depth -= 1
-        return tuple(row for row in self._all_rows if depth is None or row.depth <= depth)
+        rows = tuple(row for row in self._all_rows if depth is None or row.depth <= depth)
+        for row in rows:
+            row.flops = self._cost_of(row).flops
+        return rows
+
+    def _cost_of(self, row: Row) -> Cost:
+        if id(row) not in self._row_costs:
+            total = self._row_costs[id(row)] = Cost()
+            for call in outermost_calls(self._trace, row._layers):
+                total.add(self._costs.by_call[call.index])
+        return self._row_costs[id(row)]
+
+    def _column(self, name: str) -> tuple[Column, Callable[[Row], str]]:
+        if name in _COST_COLUMNS:
+            title, text_of = _COST_COLUMNS[name]
+            return Column(title, is_number=True), lambda row: text_of(self._cost_of(row))
+        if name == "grad_norm":
+            filled = (
+                v for op in self._trace.ops if op.name == "AccumulateGrad" for v in op.outputs
+            )
+            norms = {
+                v.name.removesuffix(".grad"): v.stats.norm for v in filled if v.name and v.stats
+            }
+            return Column("Gradient norm", is_number=True), lambda row: _gradient_norm_text(
+                row, norms
+            )
+        return _ROW_COLUMNS[name]
 
     @cached_property
     def _all_rows(self) -> list[Row]:
@@ -105,15 +169,12 @@ class Summary(TableView):
         ).rows
 
     def _table(self, most: int | None = None) -> Table:
-        names = _column_names(self._options.columns)
-        columns = [
-            Column("Layer"),
-            *(_COLUMNS[name][0] for name in names),
-            Column("Notes", "notice"),
-        ]
+        names = _column_names(self._options.columns, self._trace)
+        chosen = [self._column(name) for name in names]
+        columns = [Column("Layer"), *(column for column, _ in chosen), Column("Notes", "notice")]
         lines = []
         for row, (guide, below) in zip(self.rows, _guides(self.rows), strict=True):
-            cells = [_label(row), *(_COLUMNS[name][1](row) for name in names), "; ".join(row.notes)]
+            cells = [_label(row), *(text_of(row) for _, text_of in chosen), "; ".join(row.notes)]
             lines.append(Line(cells, None, guide, below))
             lines += [
                 Line(["", *cells, ""], None, below, below) for cells in _later_calls(row, names)
@@ -135,6 +196,7 @@ class Summary(TableView):
             frozen = f"{trainable:,} trainable, {total - trainable:,} frozen"
             text += ", all trainable" if trainable == total else f", {frozen}"
         lines: list[tuple[str, Tone]] = [(text, "strong")]
+        lines += flops_lines(self._costs)
         if lazy:
             lines.append((f"No size yet for {plural(lazy, 'lazy parameter')}.", "notice"))
         if any(row.shared_params and not row.params for row in self.rows):
@@ -153,6 +215,7 @@ class Summary(TableView):
             "model": self._trace.title,
             "total_params": self.total_params,
             "trainable_params": self.trainable_params,
+            "uncounted": list(self._costs.work.uncounted_names(self._trace)),
             **caveat_data(self._trace),
             "rows": [_row_data(row) for row in self.rows],
         }
@@ -227,10 +290,20 @@ def _class_names(leaf_module: LeafModule) -> frozenset[str]:
     return frozenset(names)
 
 
-def _column_names(columns: Sequence[str] | None) -> Sequence[str]:
+def _column_names(columns: Sequence[str] | None, trace: Trace) -> Sequence[str]:
+    has_norms = trace.has_numerics and bool(trace.backwards)
     if columns is None:
-        return _DEFAULT_COLUMNS
+        extra = ["time", "backward_time"] * trace.has_timing + ["grad_norm"] * has_norms
+        return ["input", "output", "params", "flops", *extra]
     names = [columns] if isinstance(columns, str) else list(columns)
-    if unknown := [name for name in names if name not in _COLUMNS]:
-        raise LoupeError(f"A summary has no column {unknown[0]!r}. It has: {', '.join(_COLUMNS)}.")
+    if unknown := [name for name in names if name not in COLUMN_NAMES]:
+        raise LoupeError(
+            f"A summary has no column {unknown[0]!r}. It has: {', '.join(COLUMN_NAMES)}."
+        )
+    if {"time", "backward_time"} & set(names):
+        require_timing(trace)
+    if "grad_norm" in names and not has_norms:
+        raise LoupeError(
+            "This run has no gradient norms. Run backward inside watch(numerics=True)."
+        )
     return names

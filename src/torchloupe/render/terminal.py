@@ -27,9 +27,7 @@ _NARROWEST = 8
 _SAMPLE = 400
 # Where to break a cell, from the best place to the worst: between items, words, parts of a name.
 _BREAKS = (r"(?<=[,;]) (?![^()]*\))", r" (?![^()]*\))", r" |(?<=[._])")
-_ASCII = str.maketrans(
-    dict(zip("├└│─×…→−·", ["|", "`", "|", "-", "x", "~", ">", "-", "-"], strict=True))
-)
+_ASCII = str.maketrans(dict(zip("├└│─×…→−·≥µ", "|`|-x~>-->u", strict=True)))
 
 
 def stdout_is_terminal() -> bool:

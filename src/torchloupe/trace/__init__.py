@@ -1,10 +1,10 @@
 """The plain data of a recorded run. Nothing here imports torch."""
 
 from torchloupe.trace.arguments import Argument, Operand, Slice, Symbol
-from torchloupe.trace.autograd import AutogradNode, Backward, SavedTensor
+from torchloupe.trace.autograd import AutogradNode, Backward, OptimizerStep, SavedTensor
 from torchloupe.trace.modules import ModuleCall, ModuleInfo, ParameterInfo
-from torchloupe.trace.ops import Op, Phase, Role, Shape, Source, Storage, TensorInfo
-from torchloupe.trace.run import RunError, Trace
+from torchloupe.trace.ops import Op, Phase, Role, Shape, Source, Stats, Storage, TensorInfo
+from torchloupe.trace.run import RunError, Sighting, Trace
 
 __all__ = [
     "Argument",
@@ -14,14 +14,17 @@ __all__ = [
     "ModuleInfo",
     "Op",
     "Operand",
+    "OptimizerStep",
     "ParameterInfo",
     "Phase",
     "Role",
     "RunError",
     "SavedTensor",
     "Shape",
+    "Sighting",
     "Slice",
     "Source",
+    "Stats",
     "Storage",
     "Symbol",
     "TensorInfo",

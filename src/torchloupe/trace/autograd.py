@@ -15,6 +15,7 @@ class SavedTensor:
     dtype: str
     nbytes: int
     storage: int | None
+    problem: str | None = None  # "overwritten" or "freed", if that made the node fail
 
 
 @dataclass(slots=True)
@@ -42,3 +43,13 @@ class Backward:
     start: int  # its ops are `ops[start:stop]`
     stop: int
     nested: bool  # started by another backward, as a reentrant checkpoint does
+
+
+@dataclass(slots=True)
+class OptimizerStep:
+    """One call of an optimizer's `step`."""
+
+    optimizer: str  # its class
+    parameters: tuple[str, ...]  # the names of those that it holds
+    start: int  # its ops are `ops[start:stop]`
+    stop: int

@@ -1,5 +1,6 @@
 """Ops, the tensors that flow between them, and the lines that they ran on."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 from typing import Literal, TypeAlias
@@ -13,6 +14,7 @@ Phase: TypeAlias = Literal["forward", "backward"]
 Role: TypeAlias = Literal["parameter", "buffer", "input", "constant", "gradient", "activation"]
 OpKind: TypeAlias = Literal[
     "function",  # a torch function or method
+    "extension",  # an operator from outside torch's own set, such as `torch.ops.torchvision.nms`
     "node",  # a node of the autograd graph, run by the engine
     "custom",  # the boundary of an autograd.Function, after the ops of its forward
     "alias",  # an unseen step that only rewraps memory, such as vmap's wrappers
@@ -34,6 +36,25 @@ class Source:
         return f"{PureWindowsPath(self.file).name}:{self.line}"
 
 
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """A tensor's values in brief. If any is NaN, so are `min` and `max`."""
+
+    min: float
+    max: float
+    mean: float
+    zeros: float  # their share, from 0 to 1
+    norm: float
+
+    @property
+    def has_nan(self) -> bool:
+        return math.isnan(self.min)
+
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(self.min) and math.isfinite(self.max)
+
+
 @dataclass(slots=True)
 class TensorInfo:
     """One value of a tensor. An edge is a shared `id`; an in-place write makes a new one."""
@@ -50,6 +71,7 @@ class TensorInfo:
     producer: int | None = None  # index of the op that made this value
     storage: int | None = None  # index into `Trace.storages`; views and in-place results share it
     specified: int | None = None  # elements that a sparse or nested tensor really holds
+    stats: Stats | None = None  # with `numerics=True`, and for the inputs of an op that raised
 
     def __hash__(self) -> int:
         return self.id
@@ -93,6 +115,7 @@ class Op:
     in_place: bool = False
     side_effects: int = 0  # how many trailing inputs and outputs are such overlapping tensors
     error: str | None = None  # what it raised, even if the program caught that
+    seconds: float | None = None  # with `timing=True`
 
     @property
     def kwargs(self) -> dict[str, Argument]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from torchloupe.trace.autograd import AutogradNode, Backward
+from torchloupe.trace.autograd import AutogradNode, Backward, OptimizerStep
 from torchloupe.trace.modules import ModuleCall, ModuleInfo
 from torchloupe.trace.ops import Op, Source, Storage
 
@@ -22,6 +22,16 @@ class RunError:
 
 
 @dataclass(slots=True)
+class Sighting:
+    """Where a tensor that no recorded op made first turned up."""
+
+    source: Source | None
+    # The variables that held it then, from the innermost frame outwards.
+    variables: tuple[tuple[Source, str], ...]
+    made_at: Source | None = None  # the assignment, once the code has been read and if it is clear
+
+
+@dataclass(slots=True)
 class Trace:
     """Everything that is known about a run. Each list is ordered by its items' `index`."""
 
@@ -33,6 +43,11 @@ class Trace:
     storages: list[Storage] = field(default_factory=list)
     nodes: list[AutogradNode] = field(default_factory=list)
     backwards: list[Backward] = field(default_factory=list)
+    steps: list[OptimizerStep] = field(default_factory=list)
+    sightings: dict[int, Sighting] = field(default_factory=dict)  # by tensor id
+    code: dict[Source, str] | None = None  # the text of each line; None until the files are read
+    has_numerics: bool = False
+    has_timing: bool = False
     ran: bool = True  # False when there is only the module tree
     error: RunError | None = None
     truncated: bool = False

@@ -1,0 +1,195 @@
+"""The costs of a run, and its heaviest modules."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+from torchloupe.analysis.costs import Cost, RunCosts
+from torchloupe.analysis.costs.memory import LiveTensor
+from torchloupe.analysis.wording import (
+    bytes_text,
+    flops_text,
+    listed,
+    module_text,
+    plural,
+    seconds_text,
+    shape_text,
+)
+from torchloupe.render.caveats import caveat_data, caveat_lines
+from torchloupe.render.table import Column, Line, Table, Tone
+from torchloupe.render.view import TableView
+
+_HEAVIEST = 12
+_AT_PEAK = 5
+_TOTALS = """macs flops backward_flops param_bytes buffer_bytes grad_bytes saved_bytes peak_bytes
+    seconds backward_seconds uncounted"""
+
+
+class Costs(TableView):
+    """FLOPs, memory and time. Only matrix products count as FLOPs, two for each multiply-add."""
+
+    def __init__(self, costs: RunCosts) -> None:
+        self._costs, self._trace = costs, costs.trace
+        total, memory = Cost(), costs.memory
+        for cost in costs.by_op:
+            total.add(cost)
+        self.macs, self.flops, self.backward_flops = total.macs, total.flops, total.backward_flops
+        self.uncounted = tuple(costs.work.uncounted_names(self._trace))
+        self.param_bytes, self.buffer_bytes = memory.param_bytes, memory.buffer_bytes
+        self.grad_bytes, self.saved_bytes = memory.grad_bytes, memory.saved_bytes
+        self.live_bytes = tuple(memory.live_bytes)
+        self.peak_bytes = max(self.live_bytes, default=self.param_bytes + self.buffer_bytes)
+        self.seconds = total.seconds if self._trace.has_timing else None
+        self.backward_seconds = total.backward_seconds if self._trace.has_timing else None
+
+    @property
+    def by_op(self) -> tuple[Cost, ...]:
+        """The cost of each op, in the order of `Recording.ops`."""
+        return tuple(self._costs.by_op)
+
+    @property
+    def by_module(self) -> Mapping[str, Cost]:
+        """The cost of each module that ran, with those inside it, by qualified name."""
+        return self._costs.by_module
+
+    @cached_property
+    def at_peak(self) -> tuple[LiveTensor, ...]:
+        """The tensors alive at the peak, largest first, the model's own weights aside."""
+        peak = self._costs.memory.peak_op
+        return () if peak is None else tuple(self._costs.memory.alive_at(peak))
+
+    def _own_costs(self) -> list[tuple[str, int, Cost]]:
+        """Return each module's own ops, heaviest first. Numbered siblings share a row."""
+        groups: dict[str, tuple[set[str], Cost]] = {}
+        for op, cost in zip(self._trace.ops, self._costs.by_op, strict=True):
+            name = module_text(self._trace, op) or "(outside the model)"
+            parts = name.split(".")
+            first = next((n for n, part in enumerate(parts[:-1]) if part.isdigit()), None)
+            pattern = ".".join("*" if n == first else part for n, part in enumerate(parts))
+            names, total = groups.setdefault(pattern, (set(), Cost()))
+            names.add(name)
+            total.add(cost)
+        rows = [(p if len(n) > 1 else min(n), len(n), cost) for p, (n, cost) in groups.items()]
+        return sorted(rows, key=lambda row: _weight(row[2]), reverse=True)
+
+    def _table(self, most: int | None = None) -> Table:
+        titles = ["Forward", "Share", "Backward", "Allocated", "Saved", "Time", "Backward time"]
+        columns = [Column("Heaviest modules"), *(Column(title, is_number=True) for title in titles)]
+        rows = self._own_costs()
+        rest = Cost()
+        for _, _, cost in rows[_HEAVIEST:]:
+            rest.add(cost)
+        lines = [
+            self._line(f"{name} ×{n}" if n > 1 else name, cost)
+            for name, n, cost in rows[:_HEAVIEST]
+        ]
+        if len(rows) > _HEAVIEST:
+            lines.append(
+                self._line(f"{sum(n for _, n, _ in rows[_HEAVIEST:]):,} others", rest, "quiet")
+            )
+        footer = self._totals() + self._peak_lines() + caveat_lines(self._trace)
+        return Table(
+            f"Costs of {self._trace.title}", columns, lines, footer
+        ).without_empty_columns()
+
+    def _line(self, name: str, cost: Cost, tone: Tone | None = None) -> Line:
+        cells = [
+            name,
+            flops_text(cost.flops, cost.uncounted > 0),
+            f"{cost.macs / self.macs:.1%}" if cost.macs else "",
+            flops_text(cost.backward_flops),
+            *(
+                bytes_text(size) if size else ""
+                for size in (cost.allocated_bytes, cost.saved_bytes)
+            ),
+            *(seconds_text(time) if time else "" for time in (cost.seconds, cost.backward_seconds)),
+        ]
+        return Line(cells, tone)
+
+    def _totals(self) -> list[tuple[str, Tone]]:
+        ran_backward = bool(self._trace.backwards)
+        lines = flops_lines(self._costs, always=True)
+        if not ran_backward:
+            lines.append(("No backward pass ran. To count one, run it inside watch().", "quiet"))
+        if self.seconds is not None:
+            backward = (
+                f", {seconds_text(self.backward_seconds or 0)} backward" if ran_backward else ""
+            )
+            lines.append((f"Time in ops: {seconds_text(self.seconds)} forward{backward}", "strong"))
+        parts = {"parameters": self.param_bytes, "buffers": self.buffer_bytes}
+        parts |= {"gradients": self.grad_bytes, "saved for backward": self.saved_bytes}
+        sizes = ", ".join(f"{bytes_text(size)} {name}" for name, size in parts.items() if size)
+        return lines + ([(f"Memory: {sizes}", "strong")] if sizes else [])
+
+    def _peak_lines(self) -> list[tuple[str, Tone]]:
+        index = self._costs.memory.peak_op
+        if index is None:
+            return []
+        op = self._trace.ops[index]
+        where = f" in {name}" if (name := module_text(self._trace, op)) else ""
+        text = (
+            f"Peak: {bytes_text(self.peak_bytes)}, at {op.name}{where}. The largest tensors then:"
+        )
+        lines: list[tuple[str, Tone]] = [(text, "strong")]
+        for tensor in self.at_peak[:_AT_PEAK]:
+            maker = None if tensor.op is None else self._trace.ops[tensor.op]
+            what = tensor.name or ("made earlier" if maker is None else f"from {maker.name}")
+            if (
+                maker is not None
+                and tensor.name is None
+                and (name := module_text(self._trace, maker))
+            ):
+                what += f" in {name}"
+            parts = [f"{shape_text(tensor.shape)} {tensor.dtype}", what, str(tensor.source or "")]
+            parts.append("saved for backward" if tensor.is_saved else "")
+            lines.append(
+                (f"  {bytes_text(tensor.nbytes):>10}  {', '.join(filter(None, parts))}", "plain")
+            )
+        if rest := self.at_peak[_AT_PEAK:]:
+            size = bytes_text(sum(tensor.nbytes for tensor in rest))
+            lines.append((f"  {size:>10}  in {plural(len(rest), 'other tensor')}", "plain"))
+        return [*lines, ("The peak leaves out what an op frees before it returns.", "quiet")]
+
+    def _data(self) -> dict[str, Any]:
+        return {
+            "model": self._trace.title,
+            **{name: getattr(self, name) for name in _TOTALS.split()},
+            **caveat_data(self._trace),
+            "modules": {name: asdict(cost) for name, cost in self.by_module.items()},
+            "at_peak": [asdict(tensor) for tensor in self.at_peak],
+        }
+
+    def _flat_rows(self) -> Iterable[Iterable[Any]]:
+        yield ["module", *asdict(Cost()), "notes"]
+        for number, (name, cost) in enumerate(self.by_module.items()):
+            yield [name, *asdict(cost).values(), "" if number else "; ".join(self._trace.notes)]
+
+
+def _weight(cost: Cost) -> tuple[float, ...]:
+    return (
+        cost.seconds + cost.backward_seconds,
+        cost.flops + cost.backward_flops,
+        cost.allocated_bytes,
+    )
+
+
+def flops_lines(costs: RunCosts, *, always: bool = False) -> list[tuple[str, Tone]]:
+    """Return the totals of a run's arithmetic, and what they leave out."""
+    trace, work = costs.trace, costs.work
+    forward = sum(
+        macs for macs, op in zip(work.macs, trace.ops, strict=True) if op.phase == "forward"
+    )
+    backward, names = sum(work.macs) - forward, work.uncounted_names(trace)
+    if not (always or forward or backward or names):
+        return []
+    bound = "at least " if names or trace.truncated or trace.error is not None else ""
+    macs = flops_text(forward, unit="MAC") or "0 MACs"
+    text = f"Forward: {bound}{flops_text(2 * forward) or '0 FLOPs'} ({macs})"
+    if trace.backwards:
+        text += f"; backward: {bound}{flops_text(2 * backward) or '0 FLOPs'}"
+    lines: list[tuple[str, Tone]] = [(text, "strong")]
+    if names:
+        texts = [name if count == 1 else f"{name} ×{count}" for name, count in names.most_common()]
+        lines.append((f"Not counted, for want of a formula: {listed(texts, 8)}.", "notice"))
+    return lines

@@ -169,3 +169,15 @@ def test_a_long_run_with_no_repetition_is_cut_into_parts():
     recording = loupe.record(run, torch.randn(4))
     assert len(recording.graph().nodes) < 20
     check_paths(recording)
+
+
+def test_projections_written_one_after_another_are_not_a_loop():
+    query, key, value = (nn.Linear(4, 4) for _ in range(3))
+
+    def run(x):
+        q = query(x).view(2, 2, 2).transpose(0, 1)
+        k = key(x).view(2, 2, 2).transpose(0, 1)
+        v = value(x).view(2, 2, 2).transpose(0, 1)
+        return q @ k @ v
+
+    assert "×" not in dot_of(run)

@@ -141,3 +141,32 @@ def test_a_training_step_ends_at_the_loss():
     assert titles(graph, "op") == ["randn", "linear", "square", "mean"]
     assert "loss" in titles(graph, "output")
     assert "optimizer" in str(graph)
+
+
+def test_color_by_writes_each_cost_and_shades_the_largest_most():
+    model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+    recording = loupe.record(model, torch.randn(3, 4))
+    graph = recording.graph(color_by="flops")
+    assert graph.nodes[1].label.startswith(f"0\n{2 * 3 * 4 * 8} FLOP")
+    assert [graph._style.heat[node.id] for node in graph.nodes] == [0, 1, 0, 0.5, 0]
+    assert recording.graph(color_by="memory").nodes[2].label == f"1\n{3 * 8 * 4} B"
+    with pytest.raises(loupe.LoupeError, match="timing"):
+        recording.graph(color_by="time")
+
+
+def test_work_with_no_formula_is_not_shown_as_none():
+    recording = loupe.record(torch.jit.script(nn.Linear(4, 4)), torch.randn(4))
+    assert "not counted" in recording.graph(color_by="flops").to_dot()
+
+
+def test_mask_building_is_one_box_until_a_depth_is_given():
+    def run(x):
+        steps = torch.arange(4)
+        mask = (steps[:, None] >= steps[None]) & (steps > 0)
+        for name in ("sin", "cos", "relu", "tanh", "exp", "abs", "neg", "sqrt", "log", "erf"):
+            x = getattr(x, name)()
+        return x * mask
+
+    recording = loupe.record(run, torch.randn(4, 4))
+    assert titles(recording.graph(), "module") == ["indices and masks"]
+    assert "arange" in titles(recording.graph(depth=1))

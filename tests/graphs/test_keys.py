@@ -57,7 +57,8 @@ def test_changing_an_input_changes_exactly_the_keys_downstream(seed, recwarn):
         present = [key for key in KEYS if key in plain.keys(True)]
         changed = {text(key) for key in present if other[key] != plain[key]}
         if any("not in its out_keys" in str(warning.message) for warning in recwarn):
-            changed -= set(titles(graph, "dropped")) - expected  # a leak that tensordict deprecates
+            # tensordict lets a selected key's unselected siblings out, and deprecates that.
+            changed -= {text(key) for key in KEYS[3:]} - {node.label for node in final} - expected
         assert changed == expected
 
 

@@ -97,6 +97,7 @@ def test_without_pygraphviz_dot_is_tried_and_then_the_error_is_clear(tmp_path, m
     [
         ("net -i 3,4 --show-params", 0, "0.weight"),
         ("net -i 3,4 --autograd --show-saved", 0, "ReluBackward0"),
+        ("net -i 3,4 --color-by time", 0, "Colour: time"),
         ("keys --keys", 0, "seen"),
         ("net -i 3,5", 1, "cannot be multiplied"),
     ],

@@ -1,5 +1,6 @@
 """`torchloupe graph`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -17,6 +18,7 @@ from torchloupe.render.graphs import (
     recorded_autograd_graph,
 )
 from torchloupe.render.graphs.graph import GRAPH_EXTENSIONS
+from torchloupe.render.graphs.heat import MEASURES
 from torchloupe.render.graphs.style import DIRECTIONS, THEMES
 from torchloupe.running import DEFAULT_LIMIT, Watch
 
@@ -37,6 +39,7 @@ from torchloupe.running import DEFAULT_LIMIT, Watch
 @click.option("--show-params", is_flag=True, help="Draw parameters and buffers.")
 @click.option("--show-attrs", is_flag=True, help="With --autograd: list each node's attributes.")
 @click.option("--show-saved", is_flag=True, help="With --autograd: draw the saved tensors.")
+@click.option("--color-by", type=click.Choice(MEASURES), help="Shade the boxes by their cost.")
 @click.option("--direction", type=click.Choice(DIRECTIONS), help="TB is top to bottom.")
 @click.option("--theme", type=click.Choice(list(THEMES)), help="Light by default.")
 @output_option(GRAPH_EXTENSIONS, "a graph")
@@ -60,6 +63,8 @@ def graph(
     if keys:
         drawn, recording = _key_flow(request, options)
     else:
+        if options.get("color_by") == "time":
+            request = replace(request, timing=True)
         recording = request.record()
         if autograd and not recording._trace.nodes:
             exit_if_failed(recording, error_was_shown=False)

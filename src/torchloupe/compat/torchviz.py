@@ -35,9 +35,9 @@ _NODE_STYLE = {
 class _Digraph(graphviz.Digraph):  # type: ignore[misc]
     """A `Digraph` that falls back on the bundled Graphviz when the system has none."""
 
-    def pipe(self, format: str | None = None, *args: Any, **kwargs: Any) -> Any:
+    def pipe(self, format: str | None = None, **kwargs: Any) -> Any:
         try:
-            return super().pipe(format, *args, **kwargs)
+            return super().pipe(format, **kwargs)
         except graphviz.ExecutableNotFound:
             picture = self._lay_out(format, kwargs)
             return picture.decode(kwargs["encoding"]) if kwargs.get("encoding") else picture
@@ -49,11 +49,12 @@ class _Digraph(graphviz.Digraph):  # type: ignore[misc]
         view: bool = False,
         cleanup: bool = False,
         format: str | None = None,
-        *args: Any,
         **kwargs: Any,
     ) -> Any:
         try:
-            return super().render(filename, directory, view, cleanup, format, *args, **kwargs)
+            return super().render(
+                filename, directory=directory, view=view, cleanup=cleanup, format=format, **kwargs
+            )
         except graphviz.ExecutableNotFound:  # raised after the source was saved
             outfile = kwargs.get("outfile")
             format = (format or (Path(outfile).suffix[1:] if outfile else self.format)).lower()

@@ -11,6 +11,7 @@ from torchloupe.analysis.graphs.repeats import RepeatFinder
 MAX_CHILDREN = 200
 PART_SIZE = 100
 _MIN_BOOKKEEPING = 5
+_MAX_COINCIDENCES = 3
 
 
 @dataclass(slots=True, eq=False)
@@ -111,7 +112,7 @@ def _fold_once(blocks: list[Block], finder: RepeatFinder) -> list[Block]:
     bounds = [block.start for block in blocks] + [blocks[-1].stop]
     for run in finder.find([block.signature for block in blocks], bounds):
         stop = run.start + run.period * run.count
-        if run.count == 2 and _is_coincidence(blocks[run.start : stop], finder):
+        if _is_coincidence(blocks[run.start : stop], run.count, finder):
             continue
         folded += blocks[done : run.start]
         turns = blocks[run.start : stop]
@@ -120,12 +121,13 @@ def _fold_once(blocks: list[Block], finder: RepeatFinder) -> list[Block]:
     return folded + blocks[done:]
 
 
-def _is_coincidence(blocks: list[Block], finder: RepeatFinder) -> bool:
-    """Return whether two equal turns are mere ops that no loop ran."""
-    steps = [finder.steps[block.start] for block in blocks if block.kind == "step"]
-    half = len(steps) // 2
-    lines = [step.source for step in steps]
-    return len(steps) == len(blocks) and (half == 1 or lines[:half] != lines[half:])
+def _is_coincidence(blocks: list[Block], count: int, finder: RepeatFinder) -> bool:
+    """Return whether a few equal turns hold ops that no loop ran, as query, key and value do."""
+    if count > _MAX_COINCIDENCES:
+        return False
+    lines = [finder.steps[block.start].source for block in blocks if block.kind == "step"]
+    each = len(lines) // count
+    return len(lines) == len(blocks) == 2 or lines != lines[:each] * count
 
 
 def _without_bookkeeping(blocks: list[Block], flow: Flow) -> list[Block]:

@@ -24,11 +24,16 @@ def through_ports(diagram: Diagram) -> tuple[dict[str, str], list[Edge]]:
     port_of: dict[frozenset[str], str] = {}
     entries = Counter(frame for _, _, frame in forks)
     parents = {group.parent for group in diagram.groups}
+    # One arrow gets a port only where it is the sole way in, and all that is inside follows it.
+    fed = {edge.target for edge in diagram.edges}
+    parents |= {node._group for node in diagram.nodes if node._steps and node.id not in fed}
     for (source, label, frame), fork in forks.items():
         if len(fork) == 1 and (entries[frame] > 1 or frame in parents):
             edges += fork
             continue
-        port = port_of[frozenset(edge.target for edge in fork)] = f"p{len(ports)}"
+        port = f"p{len(ports)}"
+        if len(fork) > 1:
+            port_of[frozenset(edge.target for edge in fork)] = port
         levels = zip(*(around[edge.target] for edge in fork), strict=False)
         ports[port] = [level[0] for level in levels if len(set(level)) == 1][-1]
         edges += [Edge(source, port, label), *(Edge(port, edge.target) for edge in fork)]

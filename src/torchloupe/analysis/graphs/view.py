@@ -94,7 +94,9 @@ class _View:
         if block.count > 1 and (call := block.children[-1].call) is not None:
             last = _relative(self._flow.names_of(call)[0], prefix)
             name = _span(name, last)
-        return (name, class_name) if name else (class_name, "")
+        return (
+            (class_name, "") if name in ("", class_name, f"<{class_name}>") else (name, class_name)
+        )
 
     def _port_key(self, index: int) -> Hashable:
         step = self._steps[index]

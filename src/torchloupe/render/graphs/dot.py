@@ -59,17 +59,18 @@ def _small(text: str, color: str) -> str:
 def _cells(cells: list[str]) -> str:
     """Set texts side by side. Cells keep their gap whichever font the viewer substitutes."""
     row = "".join(f'<TD VALIGN="BOTTOM">{cell}</TD>' for cell in cells)
-    return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="2"><TR>{row}</TR></TABLE>'
+    return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="1"><TR>{row}</TR></TABLE>'
 
 
 def _node(node: Node, tags: list[str], style: Style) -> str:
     theme = style.theme
+    faint = theme.faint if style.heat is None else theme.ink
     title, *details = node.label.split("\n")
     is_bold = node.kind in ("input", "output", "error", "repeat")
     first = f"<B>{escaped(title)}</B>" if is_bold else escaped(title)
     if node._class_name:
-        first += f'<FONT COLOR="{theme.faint}"> · {escaped(node._class_name)}</FONT>'
-    rest = [_small(t, theme.faint) for t in details] + [_small(t, theme.notice) for t in tags]
+        first += f'<FONT COLOR="{faint}"> · {escaped(node._class_name)}</FONT>'
+    rest = [_small(t, faint) for t in details] + [_small(t, theme.notice) for t in tags]
     fill, border = style.colors(node)
     parts = [f"label=<{'<BR/>'.join([first, *rest])}>", f'fillcolor="{fill}"', f'color="{border}"']
     if node.kind not in ROUND_KINDS and not node._steps and node.kind != "step":
@@ -88,7 +89,7 @@ def _node(node: Node, tags: list[str], style: Style) -> str:
 def _frame(group: Group, depth: int, style: Style) -> str:
     theme = style.theme
     hue = theme.colors("module")[1]
-    cells = [f"<B>{escaped(group.label)}</B>"]
+    cells = [f"<B>{escaped(group.label)}</B>", "&#160;"]
     if group.class_name:
         cells.append(f'<FONT COLOR="{theme.faint}">{escaped(group.class_name)}</FONT>')
     if group.count > 1:

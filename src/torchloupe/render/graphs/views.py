@@ -15,6 +15,7 @@ from torchloupe.analysis.graphs.view import diagram_of
 from torchloupe.errors import LoupeError
 from torchloupe.render.caveats import caveat_lines
 from torchloupe.render.graphs.graph import Graph
+from torchloupe.render.graphs.heat import Measure, color_by
 from torchloupe.render.graphs.style import Direction, Style, ThemeName
 from torchloupe.trace import Trace
 
@@ -37,6 +38,7 @@ class GraphOptions(_SharedOptions, total=False):
     """The keywords of `Recording.graph`."""
 
     show_params: bool
+    color_by: Measure | None
 
 
 class AutogradOptions(_SharedOptions, total=False):
@@ -49,7 +51,10 @@ class AutogradOptions(_SharedOptions, total=False):
 def forward_graph(trace: Trace, **options: Unpack[GraphOptions]) -> Graph:
     style = _checked_style(options, GraphOptions.__optional_keys__)
     flow = forward_flow(trace, options.get("module"))
-    return graph_of_flow(flow, style, options, _ADVICE)
+    graph = graph_of_flow(flow, style, options, _ADVICE)
+    if (measure := options.get("color_by")) is not None:
+        color_by(measure, flow, graph._diagram, style)
+    return graph
 
 
 def recorded_autograd_graph(trace: Trace, **options: Unpack[AutogradOptions]) -> Graph:

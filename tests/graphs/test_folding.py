@@ -1,6 +1,7 @@
 """Folding merges only what is alike, and loses no path."""
 
 import random
+import re
 
 import networkx as nx
 import pytest
@@ -127,7 +128,8 @@ def test_a_loop_that_indexes_and_collects_folds():
 
     graph = loupe.record(run, torch.randn(1000, 2, 4)).graph()
     assert len(graph.nodes) == 6
-    assert "×1,000" in graph.to_dot()
+    assert "×1,000" in graph._repr_svg_()
+    assert int(re.search(r'height="(\d+)pt"', graph._repr_svg_())[1]) < 1000
     assert [edge.kind for edge in graph.edges].count("carried") == 1
 
 

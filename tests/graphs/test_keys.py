@@ -83,6 +83,13 @@ def test_a_value_overwritten_unread_is_marked():
     assert titles(graph, "overwritten") == titles(graph, "output") == ["b"]
 
 
+def test_a_step_with_selected_keys_drops_the_rest():
+    step = Step(lambda a: (a + 1, a + 2), ["a"], ["b", "c"]).select_out_keys("b")
+    graph = loupe.key_graph(Sequence(step))
+    assert titles(graph, "output") == sorted(set(step(TensorDict(a=1.0)).keys()) - {"a"}) == ["b"]
+    assert titles(graph, "dropped") == ["c"]
+
+
 def test_reading_a_nested_tensordict_sees_the_writes_inside_it():
     write = Step(torch.sin, ["a"], [("n", "x")])
     graph = loupe.key_graph(Sequence(write, Step(lambda n: n["x"], ["n"], ["b"])))

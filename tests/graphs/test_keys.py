@@ -121,3 +121,10 @@ def test_other_things_are_refused():
     with pytest.raises(loupe.LoupeError, match="another module"):
         other = loupe.record(nn.Linear(2, 2), torch.ones(2))
         loupe.key_graph(Sequence(Step(torch.sin, ["a"], ["b"])), other)
+
+
+def test_a_plain_function_between_steps_hides_no_write():
+    steps = Step(torch.sin, ["a"], ["b"]), lambda data: data, Step(torch.cos, ["b"], ["c"])
+    graph = loupe.key_graph(Sequence(*steps))
+    assert (titles(graph, "input"), titles(graph, "key")) == (["a"], ["b"])
+    assert "declares no keys" in str(graph)

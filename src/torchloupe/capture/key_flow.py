@@ -45,7 +45,7 @@ def read_key_steps(root: Any) -> list[KeyStep]:
             writes,
             None if set(shown) == set(writes) else shown,
             is_probabilistic,
-            None if (inplace := getattr(module, "inplace", None)) is None else inplace is True,
+            _inplace(module),
         )
         steps.append(step)
         if is_sequence:
@@ -55,6 +55,14 @@ def read_key_steps(root: Any) -> list[KeyStep]:
             for place, child in reversed(list(enumerate(children, 1))):
                 pending.append((child, len(steps) - 1, samples or place < len(children)))
     return steps
+
+
+def _inplace(module: Any) -> bool | None:
+    """Other classes, such as the wrapper of a plain function, mean other things by `inplace`."""
+    kinds = ("TensorDictModule", "TensorDictSequential")
+    is_known = any(is_instance(module, "tensordict.nn", kind) for kind in kinds)
+    inplace = getattr(module, "inplace", None) if is_known else None
+    return None if inplace is None else inplace is True
 
 
 def _key(key: Any) -> Key:

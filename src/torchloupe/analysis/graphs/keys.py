@@ -85,6 +85,7 @@ class _KeyFlow:
         family = "probabilistic" if step.is_probabilistic else "step"
         name = self._short_name(step)
         label = printable(step.title) + (f"\nstep {printable(name)}" if name else "")
+        label += "" if step.reads or step.writes else "\ndeclares no keys"
         node = self._diagram.add_node(label, "step", family, group)
         for value, key, word in sources:
             value.is_read, value.is_unselected = True, False

@@ -3,13 +3,25 @@
 from torchloupe.trace.arguments import Argument, Operand, Slice, Symbol
 from torchloupe.trace.autograd import AutogradNode, Backward, OptimizerStep, SavedTensor
 from torchloupe.trace.modules import ModuleCall, ModuleInfo, ParameterInfo
-from torchloupe.trace.ops import Op, Phase, Role, Shape, Source, Stats, Storage, TensorInfo
+from torchloupe.trace.ops import (
+    Collective,
+    Op,
+    Phase,
+    Role,
+    Shape,
+    Sharding,
+    Source,
+    Stats,
+    Storage,
+    TensorInfo,
+)
 from torchloupe.trace.run import RunError, Sighting, Trace
 
 __all__ = [
     "Argument",
     "AutogradNode",
     "Backward",
+    "Collective",
     "ModuleCall",
     "ModuleInfo",
     "Op",
@@ -21,6 +33,7 @@ __all__ = [
     "RunError",
     "SavedTensor",
     "Shape",
+    "Sharding",
     "Sighting",
     "Slice",
     "Source",

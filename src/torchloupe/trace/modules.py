@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from torchloupe.trace.ops import Phase, Shape, Source, TensorInfo
+from torchloupe.trace.ops import Phase, Shape, Sharding, Source, TensorInfo
 
 
 @dataclass(slots=True)
@@ -15,6 +15,7 @@ class ParameterInfo:
     numel: int
     nbytes: int
     requires_grad: bool
+    sharding: Sharding | None = None
 
 
 @dataclass(slots=True)

@@ -55,6 +55,34 @@ class Stats:
         return math.isfinite(self.min) and math.isfinite(self.max)
 
 
+@dataclass(frozen=True, slots=True)
+class Sharding:
+    """How a DTensor is spread over a mesh of ranks. Its own `shape` is the global one."""
+
+    local_shape: Shape
+    placements: tuple[str, ...]  # one for each axis of the mesh: "Shard(0)", "Replicate"
+    mesh: tuple[int, ...]  # the mesh's size along each axis
+    mesh_names: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class Collective:
+    """One exchange with other ranks, as this rank asked for it."""
+
+    name: str  # "all_reduce", "barrier", "send"
+    group: str  # the same on each of its ranks; "world" for the default group
+    ranks: tuple[int, ...]
+    number: int  # how many of the group's collectives came before; for send and recv, of the pair's
+    shapes: tuple[Shape, ...]  # of what this rank gives, or if it gives nothing, gets
+    dtype: str
+    nbytes: int
+    source: Source | None
+    reduction: str = ""  # "sum", "max"
+    peer: int | None = None  # the root, or the other end of a send or recv
+    issuer: str = ""  # "DDP", "FSDP" or "DTensor", if the program did not call it itself
+    finished: bool = True  # False if it failed, or had not ended when the recording did
+
+
 @dataclass(slots=True)
 class TensorInfo:
     """One value of a tensor. An edge is a shared `id`; an in-place write makes a new one."""
@@ -72,6 +100,7 @@ class TensorInfo:
     storage: int | None = None  # index into `Trace.storages`; views and in-place results share it
     specified: int | None = None  # elements that a sparse or nested tensor really holds
     stats: Stats | None = None  # with `numerics=True`, and for the inputs of an op that raised
+    sharding: Sharding | None = None
 
     def __hash__(self) -> int:
         return self.id
@@ -116,6 +145,7 @@ class Op:
     side_effects: int = 0  # how many trailing inputs and outputs are such overlapping tensors
     error: str | None = None  # what it raised, even if the program caught that
     seconds: float | None = None  # with `timing=True`
+    collective: Collective | None = None
 
     @property
     def kwargs(self) -> dict[str, Argument]:

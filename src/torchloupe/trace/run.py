@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from torchloupe.trace.autograd import AutogradNode, Backward, OptimizerStep
+from torchloupe.trace.keys import KeyStep
 from torchloupe.trace.modules import ModuleCall, ModuleInfo
-from torchloupe.trace.ops import Op, Source, Storage
+from torchloupe.trace.ops import Collective, Op, Source, Storage
 
 
 @dataclass(slots=True)
@@ -52,3 +53,8 @@ class Trace:
     error: RunError | None = None
     truncated: bool = False
     notes: list[str] = field(default_factory=list)  # what every view must tell its reader
+    key_steps: list[KeyStep] = field(default_factory=list)  # of a TensorDict pipeline
+    rank: int | None = None  # None outside torch.distributed
+    world_size: int | None = None
+    # The latest ones, also from before and after the ops that were kept.
+    collectives: list[Collective] = field(default_factory=list)

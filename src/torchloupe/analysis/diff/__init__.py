@@ -1,0 +1,99 @@
+"""Two runs, aligned by structure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from torchloupe.analysis.diff.batch import batch_change
+from torchloupe.analysis.diff.changes import Change, ChangeFinder
+from torchloupe.analysis.diff.matching import match_ops
+from torchloupe.analysis.diff.model import model_changes
+from torchloupe.analysis.diff.ranks import are_ranks_of_one_job, first_disagreement
+from torchloupe.analysis.diff.settings import SettingsTable
+from torchloupe.analysis.diff.values import ValueComparison
+from torchloupe.analysis.diff.wiring import Wiring
+from torchloupe.trace import Op, TensorInfo, Trace
+from torchloupe.trace.collector import collector_paused
+
+__all__ = ["Comparison", "Row"]
+
+
+@dataclass(slots=True)
+class Row:
+    a: Op | None
+    b: Op | None
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def status(self) -> Literal["added", "removed", "changed", "equal"]:
+        if self.a is None or self.b is None:
+            return "added" if self.a is None else "removed"
+        return "changed" if self.changes else "equal"
+
+
+class Comparison:
+    def __init__(self, a: Trace, b: Trace, tolerance: float | None = None) -> None:
+        self.a, self.b, self._tolerance = a, b, tolerance
+        self.batch = batch_change(a, b)
+        self.are_ranks = are_ranks_of_one_job(a, b)
+        self.disagreement = first_disagreement(a, b) if self.are_ranks else None
+        with collector_paused():
+            settings = SettingsTable()
+            self.partners = match_ops(a, b, settings, same_batch=self.batch is None)
+            self._wiring = Wiring(a, b, self.partners)
+            self._finder = ChangeFinder(a, b, settings, self._wiring, self.batch)
+            self.rows = list(self._rows())
+
+    def _rows(self) -> Iterator[Row]:
+        ops_b, taken, done = self.b.ops, set(self.partners.values()), 0
+        for op in self.a.ops:
+            partner = self.partners.get(op.index)
+            if partner is None:
+                yield Row(op, None)
+                continue
+            if partner > done:
+                yield from (Row(None, new) for new in ops_b[done:partner] if new.index not in taken)
+            done = max(done, partner + 1)
+            yield Row(op, ops_b[partner], tuple(self._finder.between(op, ops_b[partner])))
+        yield from (Row(None, new) for new in ops_b[done:] if new.index not in taken)
+
+    @cached_property
+    def other_changes(self) -> list[str]:
+        """The differences that no op shows."""
+        changes = model_changes(self.a, self.b, self.rows)
+        outputs_a, outputs_b = _outputs(self.a), _outputs(self.b)
+        if outputs_a is not None and outputs_b is not None:
+            if len(outputs_a) != len(outputs_b):
+                changes.append(f"Tensors returned: {len(outputs_a)} → {len(outputs_b)}")
+            else:
+                changes += [
+                    str(self._finder.rewired("The model returns", x, y))
+                    for x, y in zip(outputs_a, outputs_b, strict=True)
+                    if not self._wiring.is_same(x, y)
+                ]
+        return changes
+
+    @cached_property
+    def values(self) -> ValueComparison | None:
+        """None unless both runs have numerics, and may be expected to have had the same data."""
+        if not (self.a.has_numerics and self.b.has_numerics) or self.batch or self.are_ranks:
+            return None
+        return ValueComparison(self._comparable_ops(), self._tolerance)
+
+    def _comparable_ops(self) -> Iterator[tuple[Op, Op]]:
+        # What the models return is comparable even if different ops made it.
+        returned = zip(_outputs(self.a) or (), _outputs(self.b) or (), strict=False)
+        last = {x.producer: y.producer for x, y in returned}
+        for row in self.rows:
+            if row.a is not None and row.b is not None:
+                yield row.a, row.b
+            if row.a is not None and (other := last.get(row.a.index)) is not None:
+                if row.b is None or row.b.index != other:
+                    yield row.a, self.b.ops[other]
+
+
+def _outputs(trace: Trace) -> tuple[TensorInfo, ...] | None:
+    """Return what the first call of the model gave back, if that is known for certain."""
+    call = trace.calls[0] if trace.calls else None
+    return call.outputs if call is not None and call.finished and not call.direct else None

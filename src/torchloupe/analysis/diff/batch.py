@@ -1,0 +1,75 @@
+"""Telling a different batch size from a different model."""
+
+from dataclasses import dataclass
+
+from torchloupe.trace import Argument, Shape, Slice, TensorInfo, Trace
+
+# Ops with an argument that may be a size. In any other, a 1 that became a 2 is a real change.
+_TAKE_SIZES = frozenset(
+    """view reshape expand broadcast_to repeat tile repeat_interleave unflatten narrow split
+    getitem setitem as_strided resize_ zeros ones empty full rand randn randint randperm arange eye
+    new_zeros new_ones new_empty new_full div div_ truediv""".split()  # noqa: SIM905
+)
+_RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
+
+
+@dataclass(frozen=True, slots=True)
+class BatchChange:
+    before: int
+    after: int
+
+    def scales(self, a: object, b: object) -> bool:
+        """Return whether two sizes are the same multiple of their batch sizes."""
+        if type(a) is not int or type(b) is not int:
+            return False
+        return a > 0 and a % self.before == 0 and a * self.after == b * self.before
+
+    def explains_shapes(self, a: Shape, b: Shape) -> bool:
+        if len(a) != len(b):
+            return False
+        changed = [(x, y) for x, y in zip(a, b, strict=True) if x != y]
+        # The batch may be merged into one axis. On several, as in a matrix of pairs, it is bare.
+        if len(changed) == 1:
+            return self.scales(*changed[0])
+        return all(pair == (self.before, self.after) for pair in changed)
+
+    def explains_arguments(self, op_name: str, a: Argument, b: Argument) -> bool:
+        if a == b or op_name not in _TAKE_SIZES:
+            return a == b
+        if isinstance(a, Slice) and isinstance(b, Slice):
+            return a.step == b.step and self.explains_arguments(
+                op_name, (a.start, a.stop), (b.start, b.stop)
+            )
+        if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
+            return all(self.explains_arguments(op_name, x, y) for x, y in zip(a, b, strict=True))
+        return self.scales(a, b)
+
+
+def inputs_of(trace: Trace) -> list[TensorInfo]:
+    """Return what the outermost modules were given, or else what the ops found lying there."""
+    given = [value for call in trace.calls if call.parent is None for value in call.inputs]
+    if not given:
+        read = (value for op in trace.ops for value in op.inputs)
+        given = [value for value in read if value.role == "constant"]
+    return [value for value in dict.fromkeys(given) if value.role not in ("parameter", "buffer")]
+
+
+def batch_change(a: Trace, b: Trace) -> BatchChange | None:
+    pairs = [(x.shape, y.shape) for x, y in zip(inputs_of(a), inputs_of(b), strict=False)]
+    pairs = [(x, y) for x, y in pairs if x != y and len(x) == len(y)]
+    # A sequence model may have its batch on the second axis, and its layers tell.
+    told = _batch_of_sequences(a), _batch_of_sequences(b)
+    for x, y in pairs:
+        sizes = told if len(x) > 1 and (x[1], y[1]) == told else (x[0], y[0])
+        is_sequence_length = sizes != told and told[0] is not None and x[1:2] == told[:1]
+        if sizes[0] and sizes[1] and sizes[0] != sizes[1] and not is_sequence_length:
+            return BatchChange(sizes[0], sizes[1])
+    return None
+
+
+def _batch_of_sequences(trace: Trace) -> int | None:
+    for op in trace.ops:
+        if op.name in _RECURRENT or op.name == "multi_head_attention_forward":
+            telling = op.outputs[1:2] if op.name in _RECURRENT else op.inputs[:1]
+            return next((value.shape[1] for value in telling if len(value.shape) == 3), None)
+    return None

@@ -1,0 +1,129 @@
+"""How two matched ops differ, in words."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from torchloupe.analysis.diff.batch import BatchChange
+from torchloupe.analysis.diff.settings import TENSOR, Settings, SettingsTable
+from torchloupe.analysis.diff.wiring import Wiring
+from torchloupe.analysis.wording import module_text, shape_text
+from torchloupe.trace import Argument, Op, TensorInfo, Trace
+
+# Layers pass these ops' arguments by position, and a bare number would tell the reader little.
+_ARGUMENT_NAMES = {
+    **dict.fromkeys(
+        ("conv1d", "conv2d", "conv3d"), "input weight bias stride padding dilation groups"
+    ),
+    **dict.fromkeys(("max_pool1d", "max_pool2d", "max_pool3d"), "input kernel_size"),
+    "layer_norm": "input normalized_shape",
+    "group_norm": "input num_groups",
+    "softmax": "input dim",
+    "log_softmax": "input dim",
+}
+
+
+class Change(NamedTuple):
+    kind: Literal["shape", "dtype", "arguments", "wiring"]
+    what: str
+    before: str
+    after: str
+
+    def __str__(self) -> str:
+        return f"{self.what} {self.before} → {self.after}".lstrip()
+
+
+def origin_text(trace: Trace, value: TensorInfo) -> str:
+    """Return a tensor's name, or the op that made it."""
+    if value.producer is None:
+        return value.name or "a constant"
+    op = trace.ops[value.producer]
+    place = f"[{op.outputs.index(value)}]" if len(op.results) > 1 and value in op.outputs else ""
+    module = module_text(trace, op)
+    return f"{op.name}{place} #{op.index}" + (f" in {module}" if module else "")
+
+
+class ChangeFinder:
+    def __init__(
+        self, a: Trace, b: Trace, settings: SettingsTable, wiring: Wiring, batch: BatchChange | None
+    ) -> None:
+        self._a, self._b = a, b
+        self._settings, self._wiring, self._batch = settings, wiring, batch
+
+    def between(self, a: Op, b: Op) -> list[Change]:
+        if a.kind == "node":  # what a backward node reads follows from the forward pass
+            return self.of_results(a.results, b.results) if len(a.outputs) == len(b.outputs) else []
+        one, other = self._settings.of(a), self._settings.of(b)
+        changes = self.of_results(a.results, b.results)
+        if (a.error is None) != (b.error is None):
+            changes = [Change("shape", "result", _results_text(a), _results_text(b))]
+        if one is not other:
+            changes += self._of_arguments(a.name, one, other)
+        if a.collective and b.collective and a.collective.reduction != b.collective.reduction:
+            changes.append(Change("arguments", "", a.collective.reduction, b.collective.reduction))
+        if len(one.operands) != len(other.operands):
+            return changes
+        inputs_a, inputs_b, is_same = a.inputs, b.inputs, self._wiring.is_same
+        for i, j in zip(one.operands, other.operands, strict=True):
+            x, y = inputs_a[i], inputs_b[j]
+            if not is_same(x, y):
+                changes.append(self.rewired("reads", x, y))
+            # Another op's result has its change told there.
+            elif x.producer is None and (x.shape != y.shape or x.dtype != y.dtype):
+                changes += self._of_tensor((y.name or "input").rpartition(".")[2], x, y)
+        return changes
+
+    def rewired(self, verb: str, a: TensorInfo, b: TensorInfo) -> Change:
+        return Change("wiring", verb, origin_text(self._a, a), origin_text(self._b, b))
+
+    def of_results(self, a: Sequence[TensorInfo], b: Sequence[TensorInfo]) -> list[Change]:
+        if len(a) != len(b):
+            return [Change("shape", "results", str(len(a)), str(len(b)))]
+        changes = []
+        for place, x in enumerate(a):
+            y = b[place]
+            if x.shape != y.shape or x.dtype != y.dtype or x.sharding is not y.sharding:
+                changes += self._of_tensor(f"result {place}" if len(a) > 1 else "", x, y)
+        return changes
+
+    def _of_tensor(self, what: str, a: TensorInfo, b: TensorInfo) -> list[Change]:
+        changes = []
+        batch = None if a.role == "parameter" else self._batch
+        if a.shape != b.shape and not (batch and batch.explains_shapes(a.shape, b.shape)):
+            changes.append(Change("shape", what, shape_text(a.shape), shape_text(b.shape)))
+        if a.dtype != b.dtype:
+            changes.append(Change("dtype", what, a.dtype, b.dtype))
+        if a.sharding and b.sharding and a.sharding.placements != b.sharding.placements:
+            before, after = (", ".join(s.placements) for s in (a.sharding, b.sharding))
+            changes.append(Change("shape", what, before, after))
+        return changes
+
+    def _of_arguments(self, name: str, a: Settings, b: Settings) -> list[Change]:
+        def agree(x: Argument, y: Argument) -> bool:
+            return x == y or bool(self._batch and self._batch.explains_arguments(name, x, y))
+
+        if len(a.positional) != len(b.positional):
+            # One run may pass by keyword what the other passes by position.
+            if agree(a.values, b.values):
+                return []
+            return [Change("arguments", "arguments", _call_text(a), _call_text(b))]
+        labels, changes = _ARGUMENT_NAMES.get(name, "").split(), []
+        for place, (x, y) in enumerate(zip(a.positional, b.positional, strict=True)):
+            if not agree(x, y):
+                label = labels[place] if place < len(labels) else f"argument {place + 1}"
+                changes.append(Change("arguments", label, repr(x), repr(y)))
+        named_a, named_b = dict(a.named), dict(b.named)
+        for key in named_a | named_b:
+            if not agree(named_a.get(key), named_b.get(key)):
+                before, after = (repr(n[key]) if key in n else "unset" for n in (named_a, named_b))
+                changes.append(Change("arguments", key, before, after))
+        return changes
+
+
+def _call_text(settings: Settings) -> str:
+    parts = [repr(value) for value in settings.positional]
+    parts += [key if value is TENSOR else f"{key}={value!r}" for key, value in settings.named]
+    return f"({', '.join(parts)})"
+
+
+def _results_text(op: Op) -> str:
+    return "an error" if op.error else ", ".join(shape_text(v.shape) for v in op.results) or "none"

@@ -1,0 +1,162 @@
+"""The differences between two runs."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+from torchloupe.analysis.diff import Comparison, Row
+from torchloupe.analysis.wording import module_text
+from torchloupe.files import PathLike, extension_of, write_file
+from torchloupe.render import diff_findings as findings
+from torchloupe.render import terminal
+from torchloupe.render.caveats import caveat_data
+from torchloupe.render.diff_html import diff_html
+from torchloupe.render.diff_rows import Fold, folded_rows, result_text, short_arguments
+from torchloupe.render.markup import html_page
+from torchloupe.render.table import Column, Line, Table, Tone
+from torchloupe.render.view import TABLE_EXTENSIONS, TableView
+from torchloupe.trace import Op, Trace
+
+_MOST_PRINTED = 200
+_MOST_PRINTED_OF_RANKS = 20
+_LOOKS: dict[str, tuple[str, Tone]] = {
+    "added": ("+", "shape"),
+    "removed": ("-", "error"),
+    "changed": ("~", "notice"),
+    "equal": (" ", "quiet"),
+}
+
+
+class Diff(TableView):
+    """Two runs, aligned by structure. It is false when they do not differ.
+
+    Attributes:
+        added: The ops that only the second run has.
+        removed: The ops that only the first has.
+        changed: Pairs of ops that differ in shape, dtype, arguments or wiring.
+    """
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison, rows = comparison, comparison.rows
+        self.added = tuple(row.b for row in rows if row.a is None and row.b)
+        self.removed = tuple(row.a for row in rows if row.b is None and row.a)
+        self.changed = tuple((row.a, row.b) for row in rows if row.changes and row.a and row.b)
+
+    @property
+    def divergence(self) -> tuple[Op, Op] | None:
+        """With numerics on both sides: the first pair of ops whose values differ, if any."""
+        values = self._comparison.values
+        return values.parting.ops if values is not None and values.parting else None
+
+    def __bool__(self) -> bool:
+        comparison = self._comparison
+        in_ops = self.added or self.removed or self.changed or self.divergence
+        return bool(in_ops or comparison.other_changes or comparison.disagreement)
+
+    @cached_property
+    def _totals(self) -> tuple[dict[str, int], dict[str, int]]:
+        return findings.totals_of(self._comparison.a), findings.totals_of(self._comparison.b)
+
+    @property
+    def _title(self) -> str:
+        return f"Diff of {self._comparison.a.title} and {self._comparison.b.title}"
+
+    def _findings(self) -> list[tuple[str, Tone]]:
+        comparison = self._comparison
+        return [
+            *findings.circumstance_lines(comparison),
+            *findings.verdict_lines(comparison, bool(self)),
+            *findings.total_lines(*self._totals),
+            *findings.caveats_of_both(comparison),
+            *findings.value_lines(comparison),
+            *findings.rank_lines(comparison),
+        ]
+
+    def _table(self, most: int | None = None) -> Table:
+        if most is not None:
+            most = _MOST_PRINTED_OF_RANKS if self._comparison.disagreement else _MOST_PRINTED
+        columns = [Column(title) for title in ("  Op", "Module", "Output", "Details", "Line")]
+        lines = [self._line(item) for item in folded_rows(self._comparison, most)]
+        return Table(self._title, columns, lines, self._findings()).without_empty_columns()
+
+    def _line(self, item: Row | Fold) -> Line:
+        if isinstance(item, Fold):
+            return Line(["…", item.text, "", "", ""], "quiet", "  ", "  ")
+        trace, op = (self._comparison.b, item.b) if item.b else (self._comparison.a, item.a)
+        assert op is not None
+        mark, tone = _LOOKS[item.status]
+        details = [str(change) for change in item.changes]
+        if item.a is None or item.b is None:
+            details += filter(None, [short_arguments(op)])
+        if self.divergence is not None and self.divergence[0] is item.a:
+            mark, tone = mark.strip() or "!", "error"
+            details.append("values part here")
+        cells = [op.name, module_text(trace, op), result_text(op), "; ".join(details)]
+        return Line([*cells, str(op.source or "")], tone, f"{mark} ", "  ")
+
+    def __str__(self) -> str:
+        width, colour = terminal.available_width(), terminal.wants_colour()
+        return terminal.for_stdout(terminal.table_text(self._table(_MOST_PRINTED), width, colour))
+
+    def _html(self, most: int | None) -> str:
+        return diff_html(self._comparison, folded_rows(self._comparison, most), self._findings())
+
+    def _repr_html_(self) -> str:
+        return self._html(_MOST_PRINTED)
+
+    def save(self, path: PathLike) -> None:
+        """Write text, Markdown, CSV, JSON or side-by-side HTML, as the extension of `path` says."""
+        if extension_of(path, TABLE_EXTENSIONS, "a diff") in (".html", ".htm"):
+            write_file(path, html_page(self._title, self._html(None)))
+        else:
+            super().save(path)
+
+    def _data(self) -> dict[str, Any]:
+        a, b = self._comparison.a, self._comparison.b
+        batch, parted, found = (
+            self._comparison.batch,
+            self.divergence,
+            self._comparison.disagreement,
+        )
+        return {
+            "differs": bool(self),
+            "a": {"model": a.title, "rank": a.rank, **self._totals[0], **caveat_data(a)},
+            "b": {"model": b.title, "rank": b.rank, **self._totals[1], **caveat_data(b)},
+            "batch_size": batch and [batch.before, batch.after],
+            "ops": [
+                {
+                    "status": row.status,
+                    "a": _op_data(a, row.a),
+                    "b": _op_data(b, row.b),
+                    "changes": [change._asdict() for change in row.changes],
+                }
+                for row in self._comparison.rows
+                if row.status != "equal"
+            ],
+            "other_changes": self._comparison.other_changes,
+            "divergence": parted and {"a": _op_data(a, parted[0]), "b": _op_data(b, parted[1])},
+            "collective": found
+            and {"a": found.a and asdict(found.a), "b": found.b and asdict(found.b)},
+        }
+
+    def _flat_rows(self) -> Iterable[Iterable[Any]]:
+        fields = list(_FIELDS)
+        yield ["status", *(f"{side}_{field}" for side in "ab" for field in fields), "details"]
+        for row in self._comparison.rows:
+            if row.status != "equal":
+                sides = _op_data(self._comparison.a, row.a), _op_data(self._comparison.b, row.b)
+                cells = [(side or {}).get(field) for side in sides for field in fields]
+                yield [row.status, *cells, "; ".join(map(str, row.changes))]
+        for text, _ in self._findings():
+            yield ["note", *[None] * (2 * len(fields)), text]
+
+
+_FIELDS = ("index", "name", "module", "output", "source")
+
+
+def _op_data(trace: Trace, op: Op | None) -> dict[str, Any] | None:
+    if op is None:
+        return None
+    values = op.index, op.name, module_text(trace, op), result_text(op), str(op.source or "")
+    return dict(zip(_FIELDS, values, strict=True))

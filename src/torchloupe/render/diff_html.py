@@ -1,0 +1,79 @@
+"""A comparison as HTML, with the two runs side by side."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+
+from torchloupe.analysis.diff import Comparison, Row
+from torchloupe.analysis.wording import module_text
+from torchloupe.render.diff_findings import side_names
+from torchloupe.render.diff_rows import Fold, result_text
+from torchloupe.render.markup import html_block, html_text
+from torchloupe.render.table import Tone
+from torchloupe.trace import Op, Trace
+
+_MARKS = {"added": "+", "removed": "−", "changed": "~", "equal": ""}
+_MOST_BEHIND_FOLDS = 3000
+
+
+def diff_html(
+    comparison: Comparison, shown: Sequence[Row | Fold], findings: Iterable[tuple[str, Tone]]
+) -> str:
+    parts = [f'<p class="{tone}">{html_text(text)}</p>' for text, tone in findings]
+    if shown:
+        sides = zip(side_names(comparison), (comparison.a, comparison.b), strict=True)
+        titles = (f"<div>{name.title()}: {html_text(trace.title)}</div>" for name, trace in sides)
+        parts.append(f'<div class="pair titles">{"".join(titles)}</div>')
+    room = _MOST_BEHIND_FOLDS
+    for item in shown:
+        if isinstance(item, Row):
+            parts.append(_row_html(comparison, item))
+        elif 0 < len(item.rows) <= room:
+            room -= len(item.rows)
+            inside = "".join(_row_html(comparison, row) for row in item.rows)
+            parts.append(f'<details><summary class="fold">{item.text}</summary>{inside}</details>')
+        else:
+            parts.append(f'<div class="fold">{item.text}</div>')
+    body = "\n".join(parts)
+    return html_block(f'<style>{_stylesheet()}</style><div class="diff">\n{body}\n</div>')
+
+
+def _row_html(comparison: Comparison, row: Row) -> str:
+    before = [(change.what, change.before) for change in row.changes]
+    after = [(change.what, change.after) for change in row.changes]
+    values = comparison.values
+    if values is not None and values.parting is not None and values.parting.ops[0] is row.a:
+        gap = values.parting.gap
+        before.append((f"values part: {gap.statistic}", f"{gap.before:.7g}"))
+        after.append((f"values part: {gap.statistic}", f"{gap.after:.7g}"))
+    mark = _MARKS[row.status]
+    left = _side_html(comparison.a, row.a, mark, before)
+    right = _side_html(comparison.b, row.b, mark, after)
+    return f'<div class="pair {row.status}">{left}{right}</div>'
+
+
+def _side_html(trace: Trace, op: Op | None, mark: str, details: list[tuple[str, str]]) -> str:
+    if op is None:
+        return '<div class="absent"></div>'
+    result = result_text(op)
+    is_marked = ("", result) in details
+    cells = {
+        "quiet": f"{mark} {op.index}",
+        "strong": op.name,
+        "module": module_text(trace, op),
+        "shape marked" if is_marked else "shape": result,
+        "quiet line": str(op.source or ""),
+    }
+    spans = [f'<span class="{kind}">{html_text(text)}</span>' for kind, text in cells.items()]
+    notes = [
+        f'{html_text(what)} <span class="marked">{html_text(value)}</span>'
+        for what, value in details
+        if (what, value) != ("", result)
+    ]
+    spans += [f'<span class="details">{"; ".join(notes)}</span>'] if notes else []
+    return f'<div class="op">{"".join(spans)}</div>'
+
+
+@cache
+def _stylesheet() -> str:
+    return files(__package__).joinpath("diff.css").read_text(encoding="utf-8")

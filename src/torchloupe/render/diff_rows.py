@@ -1,0 +1,72 @@
+"""The rows of a comparison that are worth reading, with the rest folded."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from torchloupe.analysis.diff import Comparison, Row
+from torchloupe.analysis.wording import arguments_text, listed, plural, tensor_text
+from torchloupe.trace import Op
+
+_CONTEXT = 2
+_LONGEST_ARGUMENTS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Fold:
+    rows: Sequence[Row]
+    text: str
+
+
+def folded_rows(comparison: Comparison, most: int | None) -> list[Row | Fold]:
+    values = comparison.values
+    parting = values.parting.ops[0] if values is not None and values.parting else None
+    groups = [
+        (is_dull, list(rows))
+        for is_dull, rows in groupby(
+            comparison.rows, lambda row: row.status == "equal" and row.a is not parting
+        )
+    ]
+    if len(groups) == 1 and groups[0][0]:
+        return []
+    shown: list[Row | Fold] = []
+    for number, (is_dull, rows) in enumerate(groups):
+        if is_dull:
+            before, after = _CONTEXT * (number > 0), _CONTEXT * (number < len(groups) - 1)
+            shown += _with_middle_folded(rows, before, after, "equal op", "")
+        else:
+            shown += _fold_repeats(rows)
+    if most is not None and len(shown) > most:
+        rest = [row for x in shown[most:] for row in (x.rows if isinstance(x, Fold) else [x])]
+        count = plural(sum(row.status != "equal" for row in rest), "more difference")
+        shown[most:] = [Fold((), f"{count}; save to a file for all")]
+    return shown
+
+
+def _fold_repeats(rows: list[Row]) -> Iterator[Row | Fold]:
+    """Tell a change once while it is handed from op to op, as a new dtype or width is."""
+
+    def change_of(row: Row) -> object:
+        return {change[2:] for change in row.changes} or id(row)
+
+    for _, same in groupby(rows, change_of):
+        yield from _with_middle_folded(list(same), _CONTEXT, 0, "more op", " changed alike")
+
+
+def _with_middle_folded(
+    rows: list[Row], before: int, after: int, noun: str, rest: str
+) -> list[Row | Fold]:
+    middle = rows[before : max(len(rows) - after, 0)]
+    if len(middle) < 2:
+        return list(rows)
+    fold = Fold(middle, plural(len(middle), noun) + rest)
+    return [*rows[:before], fold, *rows[len(rows) - after :]]
+
+
+def result_text(op: Op) -> str:
+    return "raised" if op.error else listed([tensor_text(value) for value in op.results], 3)
+
+
+def short_arguments(op: Op) -> str:
+    text = arguments_text(op)
+    return text if len(text) <= _LONGEST_ARGUMENTS else text[: _LONGEST_ARGUMENTS - 1] + "…"

@@ -1,0 +1,46 @@
+"""What the views take for granted about a trace, beyond the kind of each value."""
+
+from torchloupe.trace.format.arguments import operands_needed
+from torchloupe.trace.format.columns import Damage
+from torchloupe.trace.ops import TensorInfo
+from torchloupe.trace.run import Trace
+
+
+def check_consistency(trace: Trace, tensors: list[TensorInfo]) -> None:
+    _check_ops(trace)
+    _check_calls(trace)
+    for number, step in enumerate(trace.key_steps):
+        if (step.parent is None) != (number == 0) or (step.parent or 0) >= max(number, 1):
+            raise Damage(f"key step {number} does not follow its parent")
+
+
+def _check_ops(trace: Trace) -> None:
+    names = {None, *(module.name for module in trace.modules)}
+    needs: dict[int, int] = {}  # by address, as many ops share their arguments
+    for op in trace.ops:
+        for arguments in (op.args, op.keywords):
+            if (needed := needs.get(id(arguments))) is None:
+                needed = needs[id(arguments)] = operands_needed(arguments)
+            if needed > len(op.inputs):
+                raise Damage(f"op {op.index} has an argument that is none of its inputs")
+        if op.module not in names:
+            raise Damage(f"op {op.index} is in a module that is not listed")
+        if op.side_effects and op.side_effects > min(len(op.inputs), len(op.outputs)):
+            raise Damage(f"op {op.index} has more side effects than tensors")
+        if (op.kind == "node") != (op.node is not None):
+            raise Damage(f"op {op.index} and its autograd node do not match")
+        if op.forward is not None and op.forward >= op.index:
+            raise Damage(f"op {op.index} comes before its forward op")
+        for tensor in op.inputs:
+            if tensor.producer is not None and tensor.producer >= op.index:
+                raise Damage(f"op {op.index} reads a tensor that is made later")
+
+
+def _check_calls(trace: Trace) -> None:
+    for call in trace.calls:
+        if call.parent is not None and call.parent >= call.index:
+            raise Damage(f"call {call.index} does not follow its parent")
+        if call.start > call.stop:
+            raise Damage(f"call {call.index} ends before it starts")
+        if len(call.inputs) != len(call.input_names) or len(call.outputs) != len(call.output_names):
+            raise Damage(f"call {call.index} does not have one name for each tensor")

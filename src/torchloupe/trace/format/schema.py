@@ -1,0 +1,254 @@
+"""Every table and column of the file.
+
+This is spelt out, not derived from the classes, so that a change to one of those cannot change
+the format unnoticed. Files in the wild hold these names: add columns, and never alter one.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, get_args
+
+from torchloupe.trace.autograd import AutogradNode, Backward, OptimizerStep, SavedTensor
+from torchloupe.trace.format.arguments import AnyArgument
+from torchloupe.trace.format.columns import (
+    Flag,
+    Index,
+    Kind,
+    Many,
+    Maybe,
+    Pair,
+    Real,
+    Seconds,
+    Shared,
+    Text,
+    Whole,
+)
+from torchloupe.trace.keys import KeyStep
+from torchloupe.trace.modules import ModuleCall, ModuleInfo, ParameterInfo
+from torchloupe.trace.ops import (
+    Collective,
+    Op,
+    OpKind,
+    Phase,
+    Role,
+    Sharding,
+    Source,
+    Stats,
+    Storage,
+    TensorInfo,
+)
+from torchloupe.trace.run import RunError, Sighting
+
+NAME = "torchloupe-recording"
+VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    row: Callable[..., Any]
+    columns: Mapping[str, Kind]  # in the order of the arguments of `row`
+    is_numbered: bool = False  # `row` first takes the row's own number
+    # For each column that was added after version 1 came out: what a file without it means.
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Values(NamedTuple):
+    """A row that is just one value, which many ops share."""
+
+    value: Any
+
+
+_FLAG, _TEXT, _WHOLE, _REAL = Flag(), Text(), Whole(), Real()
+_TEXTS = Many(_TEXT)
+_PHASE = Text(*get_args(Phase))
+_SHAPE = Shared("shapes", tuple)
+_A_SOURCE = Shared("sources", lambda source: (source.file, source.line, source.function))
+_SOURCE = Maybe(_A_SOURCE)
+_TENSOR = Shared("tensors")
+_TENSORS = Many(_TENSOR)
+_SHARDING = Maybe(Shared("shardings", lambda sharding: sharding))
+_MEMBERS = Many(Pair(_TEXT, Shared("parameters")))
+# Keyed by their text, since equality would mix up 1, 1.0 and True.
+_ARGS, _KEYWORDS = Shared("args", repr), Shared("keywords", repr)
+_OP, _CALL, _NODE = Maybe(Index("ops")), Maybe(Index("calls")), Maybe(Index("nodes"))
+_MOMENT = Index("ops", or_end=True)
+_STORAGE = Maybe(Index("storages"))
+
+
+def _table(row: Callable[..., Any], /, **columns: Kind) -> Table:
+    return Table(row, columns)
+
+
+def _numbered(row: Callable[..., Any], /, **columns: Kind) -> Table:
+    return Table(row, columns, is_numbered=True)
+
+
+# A table holds objects only of those above it.
+TABLES = {
+    "shapes": _table(Values, value=Many(Maybe(_WHOLE))),
+    "args": _table(Values, value=Many(AnyArgument())),
+    "keywords": _table(Values, value=Many(Pair(_TEXT, AnyArgument()))),
+    "sources": _table(Source, file=_TEXT, line=Whole(least=-1), function=_TEXT),
+    "stats": _table(Stats, min=_REAL, max=_REAL, mean=_REAL, zeros=_REAL, norm=_REAL),
+    "shardings": _table(
+        Sharding, local_shape=_SHAPE, placements=_TEXTS, mesh=Many(_WHOLE), mesh_names=_TEXTS
+    ),
+    "storages": _table(
+        Storage, nbytes=_WHOLE, device=_TEXT, born=Maybe(_MOMENT), freed=Maybe(_MOMENT)
+    ),
+    "tensors": _table(
+        TensorInfo,
+        id=_WHOLE,
+        shape=_SHAPE,
+        dtype=_TEXT,
+        device=_TEXT,
+        requires_grad=_FLAG,
+        nbytes=_WHOLE,
+        name=Maybe(_TEXT),
+        role=Text(*get_args(Role)),
+        layout=_TEXT,
+        producer=_OP,
+        storage=_STORAGE,
+        specified=Maybe(_WHOLE),
+        stats=Maybe(Shared("stats")),
+        sharding=_SHARDING,
+    ),
+    "parameters": _table(
+        ParameterInfo,
+        name=_TEXT,
+        shape=Maybe(_SHAPE),
+        dtype=_TEXT,
+        numel=_WHOLE,
+        nbytes=_WHOLE,
+        requires_grad=_FLAG,
+        sharding=_SHARDING,
+    ),
+    "collectives": _table(
+        Collective,
+        name=_TEXT,
+        group=_TEXT,
+        ranks=Many(_WHOLE),
+        number=_WHOLE,
+        shapes=Many(_SHAPE),
+        dtype=_TEXT,
+        nbytes=_WHOLE,
+        source=_SOURCE,
+        reduction=_TEXT,
+        peer=Maybe(_WHOLE),
+        issuer=_TEXT,
+        finished=_FLAG,
+    ),
+    "modules": _numbered(
+        ModuleInfo,
+        name=_TEXT,
+        class_name=_TEXT,
+        classes=_TEXTS,
+        children=Many(Pair(_TEXT, Index("modules"))),
+        parameters=_MEMBERS,
+        buffers=_MEMBERS,
+        training=_FLAG,
+        registered=_FLAG,
+        scripted=_FLAG,
+        settings=_TEXT,
+    ),
+    "calls": _numbered(
+        ModuleCall,
+        module=Maybe(Index("modules")),
+        parent=_CALL,
+        phase=_PHASE,
+        source=_SOURCE,
+        start=_MOMENT,
+        stop=_MOMENT,
+        inputs=_TENSORS,
+        input_names=_TEXTS,
+        outputs=_TENSORS,
+        output_names=_TEXTS,
+        direct=_FLAG,
+        finished=_FLAG,
+    ),
+    "ops": _numbered(
+        Op,
+        name=_TEXT,
+        phase=_PHASE,
+        inputs=_TENSORS,
+        outputs=_TENSORS,
+        module=Maybe(_TEXT),
+        source=_SOURCE,
+        args=_ARGS,
+        keywords=_KEYWORDS,
+        kind=Text(*get_args(OpKind)),
+        call=_CALL,
+        forward=_OP,
+        node=_NODE,
+        in_place=_FLAG,
+        side_effects=_WHOLE,
+        error=Maybe(_TEXT),
+        seconds=Maybe(Seconds()),
+        collective=Maybe(Shared("collectives")),
+    ),
+    "saved": _table(
+        SavedTensor,
+        name=_TEXT,
+        shape=_SHAPE,
+        dtype=_TEXT,
+        nbytes=_WHOLE,
+        storage=_STORAGE,
+        problem=Maybe(_TEXT),
+    ),
+    "nodes": _numbered(
+        AutogradNode,
+        name=_TEXT,
+        next=Many(_NODE),
+        forward=_OP,
+        leaf=Maybe(_TENSOR),
+        saved=Many(Shared("saved")),
+        attributes=_KEYWORDS,
+        output=Maybe(_TENSOR),
+    ),
+    "backwards": _table(
+        Backward,
+        function=_TEXT,
+        roots=_TENSORS,
+        targets=_TENSORS,
+        source=_SOURCE,
+        start=_MOMENT,
+        stop=_MOMENT,
+        nested=_FLAG,
+    ),
+    "steps": _table(OptimizerStep, optimizer=_TEXT, parameters=_TEXTS, start=_MOMENT, stop=_MOMENT),
+    "sightings": _table(
+        Sighting, source=_SOURCE, variables=Many(Pair(_A_SOURCE, _TEXT)), made_at=_SOURCE
+    ),
+    "key_steps": _table(
+        KeyStep,
+        name=_TEXT,
+        title=_TEXT,
+        parent=Maybe(Index("key_steps")),
+        is_sequence=_FLAG,
+        reads=Many(Pair(_TEXTS, _TEXT)),
+        writes=Many(_TEXTS),
+        selected=Maybe(Many(_TEXTS)),
+        is_probabilistic=_FLAG,
+        inplace=Maybe(_FLAG),
+    ),
+    "errors": _table(RunError, type=_TEXT, message=_TEXT, source=_SOURCE, op=_OP, call=_CALL),
+}
+# The tables that are lists of the trace. The others hold what these refer to.
+LISTS = ("storages", "modules", "calls", "ops", "nodes", "backwards", "steps", "key_steps")
+
+# The rest of the trace: one value each. A mapping is a list of pairs.
+RUN: Mapping[str, Kind] = {
+    "title": _TEXT,
+    "roots": Many(Index("modules")),
+    "sightings": Many(Pair(_WHOLE, Shared("sightings"))),
+    "code": Maybe(Many(Pair(_A_SOURCE, _TEXT))),
+    "has_numerics": _FLAG,
+    "has_timing": _FLAG,
+    "ran": _FLAG,
+    "error": Maybe(Shared("errors")),
+    "truncated": _FLAG,
+    "notes": _TEXTS,
+    "rank": Maybe(_WHOLE),
+    "world_size": Maybe(_WHOLE),
+    "collectives": Many(Shared("collectives")),
+}

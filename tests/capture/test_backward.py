@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -91,6 +93,18 @@ def test_a_node_that_raises_ends_the_log():
         x.exp().add_(1).sum().backward()
     assert recording.ops[recording.error.op].name == recording.ops[-1].name == "ExpBackward0"
     assert torch._C._len_torch_function_stack() == 0
+
+
+def test_a_very_deep_graph_can_be_freed_afterwards():
+    program = """
+import torch, torchloupe
+def chain(x):
+    for _ in range(60_000):
+        x = x.neg()
+    return x
+assert len(torchloupe.record(chain, torch.ones(1, requires_grad=True)).ops) == 60_000
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_a_graph_from_before_the_watch_is_recorded_and_left_without_hooks():

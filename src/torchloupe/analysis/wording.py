@@ -113,4 +113,5 @@ def module_text(trace: Trace, op: Op) -> str:
         return module.name
     if op.module == "":
         return next(f"<{module.class_name}>" for module in trace.modules if module.name == "")
-    return op.module or ""
+    step = trace.step_of(op)
+    return op.module or (f"{step.optimizer}.step" if step is not None else "")

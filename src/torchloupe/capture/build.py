@@ -130,7 +130,7 @@ class _Builder:
             kind = "guessed"
         written = [values.locate_write(write) for write in event.writes or ()]
         op = draft.add_op(event.name, tuple(inputs), event, kind)
-        op.args, op.keywords, op.in_place = args, keywords, event.in_place
+        op.args, op.keywords, op.in_place, op.inner = args, keywords, event.in_place, event.inner
         for storage, region in written:
             values.note_write(op, storage, region)
         op.outputs = tuple([self._produce(handle, op) for handle in event.outputs])

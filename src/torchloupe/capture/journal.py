@@ -91,6 +91,7 @@ class OpEvent:
     writes: list[Write] | None = None
     error: str | None = None
     leaf: "ModuleEntry | None" = None  # the one-op layer that it is, if no hook reported that
+    inner: int = 0
     span: Span | None = None
     guess: "Guess | None" = None
     carried: list[Handle] | None = None  # inputs that are not among its arguments

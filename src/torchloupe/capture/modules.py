@@ -13,6 +13,7 @@ from torch import nn
 from torchloupe.capture import internals
 from torchloupe.capture.journal import Journal, ModuleEntry
 from torchloupe.capture.leaf_loops import ONE_OP_LAYERS
+from torchloupe.capture.structures import attribute_holding
 from torchloupe.capture.tensors import PLAIN_TYPES, TensorTable
 from torchloupe.errors import LoupeError
 
@@ -46,7 +47,7 @@ class ModuleTable:
                 entry = self._new_entry(module)
                 self._describe([(entry, module)])
             if caller is not None:
-                entry.label = _attribute_holding(caller.ref(), module)
+                entry.label = attribute_holding(caller.ref(), module)
         return entry
 
     def close(self) -> None:
@@ -185,21 +186,3 @@ def _settings(module: nn.Module) -> str:
         return str(module.extra_repr())
     except Exception:  # a broken description of a layer must not break the run
         return ""
-
-
-def _attribute_holding(owner: nn.Module | None, module: nn.Module) -> str | None:
-    """Return how `owner` reaches a module that it keeps in a plain list or dict."""
-    pending = list(vars(owner).items()) if owner is not None else []
-    for _ in range(3):
-        deeper: list[tuple[str, Any]] = []
-        for path, value in pending:
-            if value is module:
-                return path
-            if value is internals.own_children(owner):  # type: ignore[arg-type]
-                continue
-            if isinstance(value, list | tuple):
-                deeper += [(f"{path}[{n}]", item) for n, item in enumerate(value[:1000])]
-            elif isinstance(value, dict) and len(value) <= 1000:
-                deeper += [(f"{path}[{key!r}]", item) for key, item in value.items()]
-        pending = deeper
-    return None

@@ -1,5 +1,6 @@
 """One recording from start to finish: what is installed, and removing it on every way out."""
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -24,6 +25,19 @@ from torchloupe.capture.state import State
 from torchloupe.capture.tensors import Probe
 
 _MAX_INSPECTED = 200
+
+_running: dict[int, Journal] = {}
+
+
+def _stop_after_fork() -> None:
+    """A data loader's worker inherits our mode, and would record for nobody."""
+    for journal in _running.values():
+        journal.limit = journal.quick_limit = 0
+        journal.truncated = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_stop_after_fork)
 
 
 class _Mode(TorchFunctionMode):
@@ -69,6 +83,8 @@ class Recorder:
             if snapshot is not None:
                 cleanup.callback(snapshot.restore)
             cleanup.callback(state.tensors.close)
+            _running[id(self)] = state.journal
+            cleanup.callback(_running.pop, id(self))
             if model is not None:
                 state.journal.model = state.modules.meet(model)
             state.locator.stop_at_callers(sys._getframe())

@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from torchloupe.capture import internals
+
 ATOMS = frozenset({type(None), bool, int, float, str})
 _NEVER_OPENED = (
     *(str, bytes, int, float, complex, type, ModuleType, FunctionType, MethodType),
@@ -74,6 +76,26 @@ def is_instance(value: object, module: str, class_name: str) -> bool:
     """Recognise another library's class, but only if the user has imported that library."""
     found = getattr(sys.modules.get(module), class_name, None)
     return isinstance(found, type) and isinstance(value, found)
+
+
+def attribute_holding(owner: nn.Module | None, wanted: object) -> str | None:
+    """Return how a module reaches something that it keeps in a plain list or dict."""
+    if owner is None:
+        return None
+    registries = set(map(id, internals.own_members(owner)))
+    pending = [(name, value) for name, value in vars(owner).items() if id(value) not in registries]
+    for _ in range(MAX_OBJECT_DEPTH):
+        for path, value in pending:
+            if value is wanted:
+                return path
+        containers = [pair for pair in pending if isinstance(pair[1], list | tuple | dict)]
+        pending = [
+            (path + step, item)
+            for path, value in containers
+            if len(value) <= MAX_ITEMS_IN_OBJECTS
+            for step, item in _members(value) or ()
+        ]
+    return None
 
 
 def _members(value: Any) -> list[Named] | None:

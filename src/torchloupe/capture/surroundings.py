@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from torchloupe.capture import frames, internals
 from torchloupe.capture.journal import Site
+from torchloupe.capture.structures import attribute_holding
 
 _MAX_FRAMES = 4
 
@@ -55,6 +56,12 @@ class Surroundings:
             ):
                 return True
         return False
+
+    def attribute_holding(self, tensor: Tensor) -> list[tuple[Site, str | None]] | None:
+        """Return the line that is running, and where its module keeps the tensor in a plain list."""
+        path = attribute_holding(self._modules[-1], tensor) if self._modules else None
+        site = self.site_of(None)
+        return [(site, f"self.{path}")] if site is not None and path is not None else None
 
     def unseen_callee(self) -> tuple[str, Site] | None:
         """Return the scripted function or `autograd.Function` that was last named here."""

@@ -83,11 +83,12 @@ class Unseen:
         """Record `Function.apply`, whose forward ran the ops from event `start` on."""
         made: dict[Handle, None] = {}
         read: set[Handle] = set()
-        for args, outputs, _, _ in self._ops_from(start):
+        inner = list(self._ops_from(start))
+        for args, outputs, _, _ in inner:
             read.update(handles_in(args))
             made.update(dict.fromkeys(map(identity_of, outputs)))
         alive = [(handle, tensor) for handle in made if (tensor := handle.ref()) is not None]
-        event = OpEvent(f"{name}.apply", site, (), kind="custom")
+        event = OpEvent(f"{name}.apply", site, (), kind="custom", inner=len(inner))
         # An argument that no op has read went to a kernel that we cannot see.
         unread = [handle for handle in arguments if handle not in read]
         with internals.no_function_modes():
@@ -114,6 +115,8 @@ class Unseen:
             if self._sightings < _MAX_SIGHTINGS and not details.is_parameter:
                 self._sightings += 1
                 details.seen_in = variables_holding(tensor, sys._getframe())
+            elif details.is_parameter and self._open_calls:
+                details.seen_in = self._around().attribute_holding(tensor)
             return handle
         event.outputs = [handle]
         self._guess = event.guess

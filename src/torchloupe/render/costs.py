@@ -40,7 +40,9 @@ class Costs(TableView):
         self.grad_bytes, self.saved_bytes = memory.grad_bytes, memory.saved_bytes
         self.live_bytes = tuple(memory.live_bytes)
         self.peak_bytes = max(self.live_bytes, default=self.param_bytes + self.buffer_bytes)
-        self.seconds = total.seconds if self._trace.has_timing else None
+        ops = self._trace.ops if self._trace.has_timing else ()
+        self._optimizer_seconds = sum(op.seconds or 0 for op in ops if self._trace.step_of(op))
+        self.seconds = total.seconds - self._optimizer_seconds if self._trace.has_timing else None
         self.backward_seconds = total.backward_seconds if self._trace.has_timing else None
 
     @property
@@ -116,6 +118,8 @@ class Costs(TableView):
             backward = (
                 f", {seconds_text(self.backward_seconds or 0)} backward" if ran_backward else ""
             )
+            if self._optimizer_seconds:
+                backward += f", {seconds_text(self._optimizer_seconds)} in the optimizer"
             lines.append((f"Time in ops: {seconds_text(self.seconds)} forward{backward}", "strong"))
         parts = {"parameters": self.param_bytes, "buffers": self.buffer_bytes}
         parts |= {"gradients": self.grad_bytes, "saved for backward": self.saved_bytes}

@@ -144,6 +144,7 @@ class Op:
     in_place: bool = False
     side_effects: int = 0  # how many trailing inputs and outputs are such overlapping tensors
     error: str | None = None  # what it raised, even if the program caught that
+    inner: int = 0  # for an autograd.Function: how many of the ops before it were its forward
     seconds: float | None = None  # with `timing=True`
     collective: Collective | None = None
 

@@ -1,5 +1,6 @@
 """A whole recorded run."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from torchloupe.trace.autograd import AutogradNode, Backward, OptimizerStep
@@ -58,3 +59,11 @@ class Trace:
     world_size: int | None = None
     # The latest ones, also from before and after the ops that were kept.
     collectives: list[Collective] = field(default_factory=list)
+
+    def step_of(self, op: Op) -> OptimizerStep | None:
+        """Return the optimizer step whose own work an op is. A closure's ops are not."""
+        if not self.steps or op.call is not None or op.phase != "forward":
+            return None
+        step = self.steps[bisect_right(self.steps, op.index, key=lambda found: found.start) - 1]
+        is_tracked = any(value.requires_grad and value.role == "activation" for value in op.outputs)
+        return step if step.start <= op.index < step.stop and not is_tracked else None

@@ -44,7 +44,7 @@ def count_work(trace: Trace) -> Work:
     work = Work([0] * len(trace.ops), [])
     products: dict[int, list[Product]] = {}
     for op in trace.ops:
-        if op.kind != "node" and op.outputs:
+        if op.kind != "node" and op.outputs and trace.step_of(op) is None:
             found = _products_of(trace, op)
             if found is None:
                 work.uncounted.append(op.index)

@@ -1,10 +1,14 @@
 """See inside PyTorch models: record one real run, and get every view from it."""
 
 from torchloupe.analysis.costs import register_formula
+from torchloupe.analysis.diagnosis import Finding
+from torchloupe.comparing import diff, load
 from torchloupe.errors import LoupeError
 from torchloupe.graphing import autograd_graph, key_graph
 from torchloupe.recording import Recording
 from torchloupe.render.costs import Costs
+from torchloupe.render.diagnosis import Diagnosis
+from torchloupe.render.diff import Diff
 from torchloupe.render.graphs import Graph
 from torchloupe.render.log import Log
 from torchloupe.render.summary import Summary
@@ -14,7 +18,10 @@ from torchloupe.trace import Op, Source, TensorInfo
 
 __all__ = [
     "Costs",
+    "Diagnosis",
+    "Diff",
     "Export",
+    "Finding",
     "Graph",
     "Log",
     "LoupeError",
@@ -24,8 +31,10 @@ __all__ = [
     "Summary",
     "TensorInfo",
     "autograd_graph",
+    "diff",
     "export",
     "key_graph",
+    "load",
     "record",
     "register_formula",
     "summary",

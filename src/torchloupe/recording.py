@@ -1,15 +1,20 @@
 """`Recording`: a trace, and the door to each view of it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Unpack
 
+from torchloupe.analysis.code import read_code
 from torchloupe.analysis.costs import RunCosts
+from torchloupe.analysis.diagnosis import diagnose
 from torchloupe.analysis.filters import Names
 from torchloupe.analysis.layer_tree import LayerTree
 from torchloupe.analysis.wording import plural, printable
 from torchloupe.errors import LoupeError
+from torchloupe.files import PathLike, extension_of, write_file
 from torchloupe.render.costs import Costs
+from torchloupe.render.diagnosis import Diagnosis
 from torchloupe.render.graphs import (
     AutogradOptions,
     Graph,
@@ -20,6 +25,7 @@ from torchloupe.render.graphs import (
 from torchloupe.render.log import Log
 from torchloupe.render.summary import Summary, SummaryOptions
 from torchloupe.trace import Op, RunError, Trace
+from torchloupe.trace.file import EXTENSIONS, write_trace
 
 
 class Recording:
@@ -104,6 +110,10 @@ class Recording:
             arguments=arguments,
         )
 
+    def diagnose(self) -> Diagnosis:
+        """Return what is wrong with the run, why, and on which line; the most serious first."""
+        return Diagnosis(self._trace, diagnose(self._trace))
+
     def costs(self) -> Costs:
         """Return FLOPs, memory and, with `timing=True`, time: by op, by module and in total."""
         return Costs(RunCosts(self._trace))
@@ -134,6 +144,23 @@ class Recording:
         """
         return recorded_autograd_graph(self._trace, **options)
 
+    def save(self, path: PathLike, *, source: bool = True) -> None:
+        """Write the recording, for `load`, as `.json` or `.json.gz`; or the report, as `.html`.
+
+        Neither holds any weights. With `source=False` the text of your code is left out too.
+        """
+        extension = extension_of(path, (*EXTENSIONS, ".html", ".htm"), "a recording")
+        trace = self._trace
+        read_code(trace)
+        if extension in EXTENSIONS:
+            write_trace(trace if source else replace(trace, code={}), path)
+        else:
+            write_file(path, _report().report_html(trace, source=source))
+
+    def show(self, *, source: bool = True) -> None:
+        """Open the interactive report: in the notebook, or else in a browser."""
+        _report().show_report(self._trace, source=source)
+
     def _is_running(self) -> bool:
         return self._build is None and "_trace" not in vars(self)
 
@@ -141,7 +168,7 @@ class Recording:
         return repr(self) if self._is_running() else str(self._overview())
 
     def _repr_html_(self) -> str | None:
-        return None if self._is_running() else self._overview()._repr_html_()
+        return None if self._is_running() else _report().notebook_html(self._trace)
 
     def _overview(self) -> Summary | Log:
         return self.summary() if self._trace.roots else self.log()
@@ -154,3 +181,9 @@ class Recording:
         parts += ["truncated"] if trace.truncated else []
         parts += [f"ended by {trace.error.type}"] if trace.error is not None else []
         return f"<Recording of {printable(trace.title)}: {', '.join(parts)}>"
+
+
+def _report():  # TEMP
+    import torchloupe.render.report as r
+
+    return r

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 DEFAULT_LIMIT = 1_000_000
 _NOTE_PREFIX = "torchloupe: "
+_MAX_NOTED_FINDINGS = 3
 
 
 class Watch:
@@ -79,7 +80,10 @@ def _explain(error: Exception, recording: Recording) -> None:
     # The user's exception matters more than our note on it, so nothing here may replace it.
     with suppress(Exception):
         if not any(note.startswith(_NOTE_PREFIX) for note in getattr(error, "__notes__", ())):
-            error.add_note(_NOTE_PREFIX + "\n".join(failure_lines(recording._trace)))
+            text = "\n".join(failure_lines(recording._trace))
+            with suppress(Exception):
+                text = "\n".join(map(str, recording.diagnose()[:_MAX_NOTED_FINDINGS])) or text
+            error.add_note(_NOTE_PREFIX + text)
 
 
 def watch(

@@ -125,6 +125,15 @@ def script_argument_names(module: torch.jit.ScriptModule) -> list[str]:
 
 SCRIPT_CALLABLES: tuple[type, ...] = (_C.ScriptFunction, _C.ScriptMethod)
 
+
+def has_any_optimizer() -> bool:
+    """Return whether an optimizer was ever built, which marks its class's `step`."""
+    classes = [torch.optim.Optimizer]
+    for kind in classes:
+        classes += kind.__subclasses__()
+    return any(getattr(kind.step, "hooked", False) for kind in classes)
+
+
 # --- Tensors ---
 
 is_transform_wrapper: Callable[[Tensor], bool] = _C._functorch.is_functorch_wrapped_tensor

@@ -1,5 +1,6 @@
 """Noting each optimizer step, which tells what the program meant to train."""
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from threading import get_ident
@@ -10,22 +11,28 @@ from torch.optim.optimizer import (
     register_optimizer_step_post_hook,
     register_optimizer_step_pre_hook,
 )
+from torch.utils.hooks import RemovableHandle
 
 from torchloupe.capture.journal import StepEvent
 from torchloupe.capture.state import State
 
 
 class StepTracker:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, on_step: Callable[[Optimizer], None] | None) -> None:
         self._state = state
+        self._on_step = on_step
         self._open: list[tuple[int, StepEvent]] = []
 
     def install(self, cleanup: ExitStack) -> None:
-        hooks: tuple[Callable[..., None], ...] = self._before, self._after
-        cleanup.enter_context(register_optimizer_step_pre_hook(hooks[0]))
-        cleanup.enter_context(register_optimizer_step_post_hook(hooks[1]))
+        _trackers.append(self)
+        cleanup.callback(_trackers.remove, self)
+        with _lock:
+            if not _handles:
+                _handles.append(register_optimizer_step_pre_hook(_before_step))
+                _handles.append(register_optimizer_step_post_hook(_after_step))
+        cleanup.callback(_release_hooks)
 
-    def _before(self, optimizer: Optimizer, *_: Any) -> None:
+    def _before(self, optimizer: Optimizer) -> None:
         state = self._state
         if get_ident() in state.threads and not state.journal.truncated:
             held = [parameter for group in optimizer.param_groups for parameter in group["params"]]
@@ -35,6 +42,39 @@ class StepTracker:
             self._open.append((id(optimizer), StepEvent(type(optimizer).__name__, handles)))
             state.journal.events.append(self._open[-1][1])
 
-    def _after(self, optimizer: Optimizer, *_: Any) -> None:
-        if get_ident() in self._state.threads and self._open and self._open[-1][0] == id(optimizer):
+    def _after(self, optimizer: Optimizer) -> None:
+        if get_ident() not in self._state.threads:
+            return
+        if self._open and self._open[-1][0] == id(optimizer):
             self._state.journal.events.append(self._open.pop()[1])
+        if self._on_step is not None and not self._open and not self._state.open_calls:
+            self._on_step(optimizer)
+
+
+# Torch loops over its hooks without copying them, and a step's end may start a new recording.
+# So all recordings share one pair of hooks, which stays for as long as torch is looping.
+_lock = threading.Lock()
+_trackers: list[StepTracker] = []
+_handles: list[RemovableHandle] = []
+_looping = 0
+
+
+def _before_step(optimizer: Optimizer, *_: Any) -> None:
+    for tracker in list(_trackers):
+        tracker._before(optimizer)
+
+
+def _after_step(optimizer: Optimizer, *_: Any) -> None:
+    global _looping
+    _looping += 1
+    try:
+        for tracker in list(_trackers):
+            tracker._after(optimizer)
+    finally:
+        _looping -= 1
+
+
+def _release_hooks() -> None:
+    with _lock:
+        while len(_trackers) == 1 and not _looping and _handles:
+            _handles.pop().remove()

@@ -8,6 +8,7 @@ from types import MethodType
 from typing import Any
 
 from torch import nn
+from torch.optim import Optimizer
 from torch.overrides import TorchFunctionMode
 
 from torchloupe.capture import internals
@@ -16,7 +17,7 @@ from torchloupe.capture.calls import CallTracker, OnOutermost
 from torchloupe.capture.clock import Clock
 from torchloupe.capture.eager import compiled_code_runs_eagerly
 from torchloupe.capture.general import GeneralPath
-from torchloupe.capture.journal import Inspection, Journal, OpEvent
+from torchloupe.capture.journal import Inspection, Journal, NodeRun, OpEvent
 from torchloupe.capture.numerics import Meter
 from torchloupe.capture.optimizers import StepTracker
 from torchloupe.capture.quick import make_handler
@@ -63,6 +64,7 @@ class Recorder:
         timing: bool = False,
         probe: Probe | None = None,
         on_outermost: OnOutermost | None = None,
+        on_optimizer_step: Callable[[Optimizer], None] | None = None,
         modes_above: int = 0,
     ) -> None:
         self._meter = Meter()
@@ -90,7 +92,7 @@ class Recorder:
             state.locator.stop_at_callers(sys._getframe())
             cleanup.enter_context(compiled_code_runs_eagerly())
             self.calls.install(cleanup)
-            StepTracker(state).install(cleanup)
+            StepTracker(state, on_optimizer_step).install(cleanup)
             internals.insert_function_mode(self._mode, modes_above)
             self._cleanup = cleanup.pop_all()
 
@@ -103,6 +105,12 @@ class Recorder:
             if self.journal.model is None:
                 self.journal.function_name = _name_of(function)
             self.calls.call_function(function, args, kwargs)
+
+    def leaves_with_gradients(self) -> set[int]:
+        """Return the addresses of the parameters that this recording's backwards have reached."""
+        runs = (event for event in self.journal.events if type(event) is NodeRun)
+        leaves = (run.node.leaf.ref() for run in runs if run.node.leaf is not None)
+        return {id(leaf) for leaf in leaves if isinstance(leaf, nn.Parameter)}
 
     def finish(self, error: BaseException | None) -> Journal:
         state, journal = self._state, self.journal

@@ -58,7 +58,7 @@ class Surroundings:
         return False
 
     def attribute_holding(self, tensor: Tensor) -> list[tuple[Site, str | None]] | None:
-        """Return the line that is running, and where its module keeps the tensor in a plain list."""
+        """Return the running line, and where its module keeps the tensor in a plain list."""
         path = attribute_holding(self._modules[-1], tensor) if self._modules else None
         site = self.site_of(None)
         return [(site, f"self.{path}")] if site is not None and path is not None else None

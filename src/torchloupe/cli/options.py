@@ -9,11 +9,13 @@ import click
 
 from torchloupe.analysis.wording import printable
 from torchloupe.cli.typed_values import InputSpec, parse_constructor_arguments, parse_input
+from torchloupe.comparing import load
 from torchloupe.errors import LoupeError
 from torchloupe.recording import Recording
 from torchloupe.render.caveats import caveat_lines
 from torchloupe.render.terminal import stdout_is_terminal
 from torchloupe.running import DEFAULT_LIMIT, Watch, describe
+from torchloupe.trace.file import EXTENSIONS
 
 if TYPE_CHECKING:
     from torchloupe.cli.models import LoadedModel
@@ -26,6 +28,7 @@ MODEL is one of:
   timm:NAME             a timm architecture
   hf:REPO_OR_FOLDER     a Hugging Face model, from its config alone
   FILE.net              a thnets network
+  FILE.json[.gz]        a saved recording
 """
 MODEL_FAILED = 1
 
@@ -43,6 +46,8 @@ class ModelRequest:
 
     def load(self) -> "LoadedModel":
         """Build the model and its inputs. What was typed is checked first, since torch is slow."""
+        if self._is_saved():
+            raise LoupeError(f"{self.model} is a recording, and this needs the model itself.")
         specs: list[InputSpec] = [parse_input(text) for text in self.inputs]
         constructor = parse_constructor_arguments(self.arguments_for_constructor)
         from torchloupe.cli.models import load_model
@@ -51,6 +56,18 @@ class ModelRequest:
 
     def record(self, *, needs_inputs: bool = True) -> Recording:
         """Run the model once. If it raises, the recording that comes back has the error."""
+        if self._is_saved():
+            if (
+                self.inputs
+                or self.arguments_for_constructor
+                or self.weights
+                or self.train
+                or self.device
+            ):
+                raise LoupeError(
+                    f"{self.model} is a finished recording. Drop the options for a run."
+                )
+            return load(self.model)
         loaded = self.load()
         if not loaded.has_inputs:
             if not needs_inputs:
@@ -64,6 +81,10 @@ class ModelRequest:
         if recording.error is not None:
             recording._trace.notes += loaded.hints_after(recording)
         return recording
+
+    def _is_saved(self) -> bool:
+        is_config = self.model.lower().startswith("hf:")
+        return self.model.lower().endswith(EXTENSIONS) and not is_config
 
 
 def model_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -106,4 +127,6 @@ def exit_if_failed(recording: Recording, *, error_was_shown: bool) -> None:
     if not (error_was_shown and stdout_is_terminal()):
         for text, _ in caveat_lines(recording._trace):
             click.echo(printable(text), err=True)
+    for finding in recording.diagnose()[:1]:
+        click.echo(f"\n{finding}", err=True)
     raise click.exceptions.Exit(MODEL_FAILED)

@@ -69,7 +69,8 @@ def table_markdown(table: Table) -> str:
         cells = list(map(markdown_text, line.cells))
         rows.append([line.guide.replace(" ", "\N{NO-BREAK SPACE}") + cells[0], *cells[1:]])
     grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return "\n\n".join([grid, *(markdown_text(text.strip()) for text, _ in table.footer)]) + "\n"
+    paragraphs = [markdown_text(text.strip()) for text, _ in table.footer if text]
+    return "\n\n".join([grid, *paragraphs] if table.lines else paragraphs) + "\n"
 
 
 def csv_text(rows: Iterable[Iterable[Any]]) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 # What a piece of text is. Each format picks its own colour for that.
-Tone = Literal["plain", "strong", "quiet", "shape", "notice", "error"]
+Tone = Literal["plain", "strong", "quiet", "shape", "code", "notice", "error"]
 
 
 @dataclass(frozen=True, slots=True)

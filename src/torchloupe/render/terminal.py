@@ -19,6 +19,7 @@ _STYLES: dict[Tone, Style] = {
     "strong": Style(bold=True),
     "quiet": Style(dim=True),
     "shape": Style(color="cyan"),
+    "code": Style(color="cyan"),
     "notice": Style(color="yellow"),
     "error": Style(color="red", bold=True),
 }
@@ -67,7 +68,7 @@ def table_text(table: Table, width: int | None = None, colour: bool = False) -> 
         Line(list(map(printable, x.cells)), x.tone, x.guide, x.guide_below) for x in table.lines
     ]
     header = Line([column.title for column in table.columns], "strong")
-    widths = _fit(table, [header, *lines], width)
+    widths = _fit(table, [header, *lines], width) if lines else None
     if not lines:
         output = []
     elif widths is None:

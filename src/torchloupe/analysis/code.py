@@ -1,0 +1,160 @@
+"""Reading the user's source files: the text of each line, and where a variable was assigned."""
+
+import ast
+import linecache
+import re
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+
+from torchloupe.trace import Sighting, Source, Trace
+
+_MAX_LINE = 160
+_MAX_HOPS = 8
+# Calls that make a tensor where a function mode cannot see.
+_CONSTRUCTOR = re.compile(r"from_numpy|from_dlpack|frombuffer|[A-Za-z]*Tensor|Variable|load")
+_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_Scope = _Function | ast.Module
+
+
+def read_code(trace: Trace) -> dict[Source, str]:
+    """Put into the trace all that views need from the source files, if that is not yet done."""
+    if trace.code is None:
+        sources = {op.source for op in trace.ops} | {call.source for call in trace.calls}
+        sources |= {backward.source for backward in trace.backwards}
+        sources.add(trace.error.source if trace.error is not None else None)
+        for sighting in trace.sightings.values():
+            sighting.made_at = _made_at(sighting)
+            sources |= {sighting.source, sighting.made_at}
+        lines = {s: linecache.getline(s.file, s.line).strip() for s in sources if s is not None}
+        ordered = sorted(lines.items(), key=lambda item: (item[0].file, item[0].line))
+        trace.code = {source: text[:_MAX_LINE] for source, text in ordered if text}
+    return trace.code
+
+
+def is_library(source: Source | None) -> bool:
+    """Return whether a line belongs to an installed package, and not to the user's project."""
+    return (
+        source is not None and re.search(r"[/\\](site|dist)-packages[/\\]", source.file) is not None
+    )
+
+
+@lru_cache(maxsize=32)
+def _parse(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _made_at(sighting: Sighting) -> Source | None:
+    for source, name in sighting.variables:
+        tree = _parse("".join(linecache.getlines(source.file)))
+        line = None if tree is None else _assignment(tree, name, source.line, _MAX_HOPS)
+        if line != 0:  # 0: the variable is an argument, so the caller knows more
+            return None if line is None else Source(source.file, line)
+    first = sighting.source
+    if first is None or (tree := _parse("".join(linecache.getlines(first.file)))) is None:
+        return None
+    lines = {call.lineno for call in _calls_near(tree, first.line) if _is_constructor(call)}
+    return Source(first.file, lines.pop()) if len(lines) == 1 else None
+
+
+def _spans(node: ast.AST, line: int) -> bool:
+    return getattr(node, "lineno", 0) <= line <= (getattr(node, "end_lineno", None) or -1)
+
+
+@lru_cache(maxsize=256)
+def _path_to(tree: ast.Module, line: int) -> list[ast.AST]:
+    """Return the statements and lambdas that hold a line, from the outermost in."""
+    path: list[ast.AST] = [tree]
+    while inner := [child for child in ast.iter_child_nodes(path[-1]) if _spans(child, line)]:
+        path.append(max(inner, key=lambda child: isinstance(child, ast.stmt | ast.Lambda)))
+    return path
+
+
+def _calls_near(tree: ast.Module, line: int) -> list[ast.Call]:
+    statement = [node for node in _path_to(tree, line) if isinstance(node, ast.stmt)][-1:]
+    is_simple = bool(statement) and not hasattr(statement[0], "body")
+    return [n for n in ast.walk(statement[0]) if isinstance(n, ast.Call)] if is_simple else []
+
+
+def _is_constructor(call: ast.Call) -> bool:
+    name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    return _CONSTRUCTOR.fullmatch(name) is not None
+
+
+def _bindings(
+    scope: ast.AST, name: str
+) -> Iterator[tuple[ast.stmt, ast.expr | None, list[ast.AST]]]:
+    """Yield each statement of a scope that binds a name, its value, and the blocks around it."""
+    pending: list[tuple[ast.AST, list[ast.AST]]] = [(scope, [])]
+    while pending:
+        node, blocks = pending.pop()
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.Assign | ast.AnnAssign | ast.For):
+                targets = child.targets if isinstance(child, ast.Assign) else [child.target]
+                value = child.iter if isinstance(child, ast.For) else child.value
+                for target in targets:
+                    if any(_stores(part, name) for part in ast.walk(target)):
+                        yield child, _part_for(target, value, name), blocks
+            if not isinstance(child, _Function | ast.ClassDef | ast.expr):
+                pending.append((child, [*blocks, child]))
+
+
+def _stores(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
+
+
+def _part_for(target: ast.expr, value: ast.expr | None, name: str) -> ast.expr | None:
+    """In `a, b = x, y`, return `y` for `b`."""
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+        pairs = zip(target.elts, value.elts, strict=False)
+        return next((part for each, part in pairs if _stores(each, name)), value)
+    return value
+
+
+def _assignment(tree: ast.Module, name: str, line: int, hops: int) -> int | None:
+    """Return the line that gave a variable its tensor, 0 for an argument, or None if unclear."""
+    path = _path_to(tree, line)
+    scopes = [node for node in reversed(path) if isinstance(node, _Scope)]
+    for scope in scopes:
+        found = sorted(_bindings(scope, name), key=lambda binding: binding[0].lineno)
+        if scope is scopes[0]:
+            found = [binding for binding in found if binding[0].lineno < line]
+        if found:
+            statement, value, blocks = found[-1]
+            in_a_branch = any(isinstance(b, ast.If | ast.Try) and b not in path for b in blocks)
+            if len(found) > 1 and (in_a_branch or scope is not scopes[0]):
+                return None
+            return _follow(tree, statement, value, hops)
+        arguments = [] if isinstance(scope, ast.Module) else ast.walk(scope.args)
+        if any(isinstance(argument, ast.arg) and argument.arg == name for argument in arguments):
+            return 0 if scope is scopes[0] else None
+    return None
+
+
+def _follow(tree: ast.Module, statement: ast.stmt, value: ast.expr | None, hops: int) -> int | None:
+    """Look through assignments that only pass a tensor along, and into helpers in the same file."""
+    while isinstance(value, ast.Subscript):
+        value = value.value
+    if value is None or not hops:
+        return None
+    if isinstance(value, ast.Name):
+        return _assignment(tree, value.id, statement.lineno, hops - 1) or None
+    if isinstance(value, ast.Call) and isinstance(value.func, ast.Name):
+        named = (
+            n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef) and n.name == value.func.id
+        )
+        returns = [
+            node for helper in named for node in ast.walk(helper) if isinstance(node, ast.Return)
+        ]
+        if len(returns) == 1 and not isinstance(returns[0].value, ast.Tuple):
+            return _follow(tree, returns[0], returns[0].value, hops - 1) or statement.lineno
+    if isinstance(statement, ast.For) or isinstance(value, ast.Attribute):
+        return None
+    calls = [
+        node for node in ast.walk(value) if isinstance(node, ast.Call) and _is_constructor(node)
+    ]
+    return calls[0].lineno if len(calls) == 1 else value.lineno

@@ -1,0 +1,222 @@
+"""Trainable parameters that backward never reached, grouped by module and cause."""
+
+from collections.abc import Iterator
+
+from torchloupe.analysis.diagnosis.cuts import CHECKPOINT, DROPPED, NO_GRAD, Cut, Cuts
+from torchloupe.analysis.diagnosis.finding import Finding, Writer, label_of
+from torchloupe.analysis.diagnosis.flow import Flow
+from torchloupe.analysis.diagnosis.intent import Intent
+from torchloupe.analysis.wording import listed, plural
+from torchloupe.trace import ModuleInfo, Op, Source, Trace
+
+# For each cause: what happened, and what to change.
+_CAUSES = {
+    "detach": (
+        "detach cuts the path to the loss",
+        "Detach only a copy that the loss does not use.",
+    ),
+    "data": (".data cuts the path to the loss", "Use the tensor itself, not its .data."),
+    "item": (
+        "{op} turns the result into a Python number",
+        "Keep it a tensor on its way to the loss.",
+    ),
+    "numpy": ("the result goes through NumPy", "Do that step with torch functions."),
+    "rebuilt": (
+        "{op} builds a new tensor, with no history",
+        "Use the tensor itself, or torch.stack.",
+    ),
+    "discrete": (
+        "{op} gives whole numbers, which have no gradient",
+        "Take the loss on the scores before it.",
+    ),
+    NO_GRAD: (
+        "it runs with gradients off, under no_grad",
+        "Move it out of that block, or freeze it.",
+    ),
+    CHECKPOINT: (
+        "a reentrant checkpoint got no input that requires grad",
+        "Pass use_reentrant=False, or make the input require grad.",
+    ),
+    DROPPED: (
+        "its result is dropped before the loss",
+        "Use the result, or freeze or remove the layer.",
+    ),
+}
+
+
+def parameter_key(trace: Trace, name: str) -> tuple[str, str]:
+    """Return what tells a parameter from step to step, whichever other models a step runs."""
+    for root in (trace.modules[index] for index in trace.roots):
+        if root.name and name.startswith(f"{root.name}."):
+            return root.class_name, name.removeprefix(f"{root.name}.")
+    return next((m.class_name for m in trace.modules if not m.name), ""), name
+
+
+def trained_parameters(trace: Trace) -> set[str]:
+    leaves = (trace.nodes[op.node].leaf for op in trace.ops if op.node is not None and op.outputs)
+    names = {leaf.name for leaf in leaves if leaf is not None}
+    names |= {value.name for b in trace.backwards if b.function == "grad" for value in b.targets}
+    return {name for name in names if name is not None}
+
+
+def find_missing_gradients(
+    flow: Flow, trained_elsewhere: frozenset[tuple[str, str]]
+) -> Iterator[Finding]:
+    trace = flow.trace
+    passes = [
+        b
+        for b in trace.backwards
+        if not b.nested and (not b.targets or any(v.role == "parameter" for v in b.targets))
+    ]
+    failed = None if trace.error is None or trace.error.op is None else trace.ops[trace.error.op]
+    has_no_graph = (
+        failed is not None
+        and failed.name in ("backward", "grad")
+        and not any(v.requires_grad for v in failed.operands)
+    )
+    is_cut_short = trace.truncated or (
+        failed is not None and failed.phase == "backward" and not has_no_graph
+    )
+    if not passes or is_cut_short or _has_unseen_forward(trace):
+        return
+    trained = trained_parameters(trace)
+    missing = {
+        p.name
+        for module in trace.modules
+        for _, p in module.parameters
+        if module.registered and p.requires_grad and p.numel and p.name not in trained
+    }
+    missing = {name for name in missing if parameter_key(trace, name) not in trained_elsewhere}
+    if trace.steps and not has_no_graph:
+        missing &= {name for step in trace.steps for name in step.parameters}
+    if all(backward.targets for backward in passes):
+        missing &= {value.name for backward in passes for value in backward.targets}
+    cuts, intent = Cuts(flow).by_parameter if missing else {}, Intent(flow, trained)
+    read = {v.name for op in flow.forward_ops if op.kind == "opaque" for v in op.operands}
+    groups: dict[tuple[str, Source | None], list[tuple[str, int, Cut | None]]] = {}
+    for label, module, names, is_bare in _largest_parts(intent, trace, missing - read, cuts):
+        cut = min((cuts[name] for name in names if name in cuts), key=_order, default=None)
+        if cut is None:
+            if not has_no_graph and not intent.excuses_idleness(module, is_bare=is_bare):
+                groups.setdefault(("bare" if is_bare else "idle", None), []).append(
+                    (label, len(names), None)
+                )
+        elif (cut.goes_on and has_no_graph) or not intent.excuses_cut(cut, module):
+            groups.setdefault((_cause(cut), _line_of(trace, cut, intent, module)), []).append(
+                (label, len(names), cut)
+            )
+    for (cause, source), members in groups.items():
+        yield _finding(trace, cause, source, members)
+    if has_no_graph and not groups and failed is not None:
+        writer = Writer(
+            trace,
+            "no-gradient",
+            "the loss depends on nothing that requires grad",
+            failed.source,
+            failed,
+        )
+        is_frozen = not any(
+            p.requires_grad for module in trace.modules for _, p in module.parameters
+        )
+        if is_frozen and any(module.parameters for module in trace.modules):
+            writer.say("Every parameter is frozen. Call requires_grad_(True) on those to train.")
+        yield writer.done()
+
+
+def _has_unseen_forward(trace: Trace) -> bool:
+    """Return whether backward ran over a graph that was made before the recording began."""
+    nodes = [op for op in trace.ops if op.kind == "node" and op.name != "AccumulateGrad"]
+    return bool(nodes) and all(op.forward is None for op in nodes)
+
+
+def _order(cut: Cut) -> tuple[int, int]:
+    return -cut.rank, cut.op.index
+
+
+def _cause(cut: Cut) -> str:
+    return cut.cause if cut.goes_on else DROPPED
+
+
+def _largest_parts(
+    intent: Intent, trace: Trace, missing: set[str], cuts: dict[str, Cut]
+) -> Iterator[tuple[str, ModuleInfo, list[str], bool]]:
+    """Yield each largest module whose parameters all share one fate, and each bare parameter."""
+    pending = [trace.modules[index] for index in reversed(trace.roots)] if missing else []
+    seen: set[int] = set()
+    while pending:
+        module = pending.pop()
+        names = intent.names_in(module)
+        if module.index in seen or missing.isdisjoint(names):
+            continue
+        seen.add(module.index)
+        fates = {
+            (_cause(cuts[n]), cuts[n].op.index if cuts[n].cause != NO_GRAD else 0)
+            if n in cuts
+            else None
+            for n in names
+        }
+        if missing.issuperset(names) and len(fates) == 1:
+            yield (
+                label_of(module) if module.name else f"the whole {module.class_name}",
+                module,
+                names,
+                False,
+            )
+            continue
+        for _, parameter in module.parameters:
+            if parameter.name in missing:
+                yield parameter.name, module, [parameter.name], True
+        pending += [trace.modules[index] for _, index in reversed(module.children)]
+
+
+def _line_of(trace: Trace, cut: Cut, intent: Intent, module: ModuleInfo) -> Source | None:
+    if cut.goes_on and cut.cause != NO_GRAD:
+        return cut.op.source
+    if cut.cause == NO_GRAD:
+        calls = [c for c in intent.calls.get(module.index, ()) if c.start <= cut.op.index < c.stop]
+        return calls[0].source if calls else cut.op.source
+    return _where_dropped(trace, cut.op)
+
+
+def _where_dropped(trace: Trace, op: Op) -> Source | None:
+    """Follow an unused result out through the calls that returned it, short of the model's own."""
+    source, index = op.source, op.call
+    while index is not None and trace.calls[index].parent is not None:
+        call = trace.calls[index]
+        if not set(op.results) & set(call.outputs):
+            break
+        source, index = call.source, call.parent
+    return source
+
+
+def _finding(
+    trace: Trace, cause: str, source: Source | None, members: list[tuple[str, int, Cut | None]]
+) -> Finding:
+    labels = [label for label, _, _ in members]
+    count = plural(sum(count for _, count, _ in members), "tensor")
+    cut = members[0][2]
+    if cut is None:
+        reason = "it is never used" if cause == "bare" else "it is never called"
+        advice = "Use it in forward, or remove it."
+    else:
+        reason, advice = _CAUSES[cause]
+        reason = reason.format(
+            op={"item": ".item()", "alias": "a constructor", "tensor": "torch.tensor"}.get(
+                cut.op.name, cut.op.name
+            )
+        )
+    gets = "gets" if len(labels) == 1 else "get"
+    if len(labels) > 1:
+        reason = (
+            reason.replace("it is", "they are")
+            .replace("it runs", "they run")
+            .replace("its ", "their ")
+        )
+    headline = f"{listed(labels, 6)} ({count}) {gets} no gradient: {reason}"
+    writer = Writer(trace, "no-gradient", headline, source, cut.op if cut else None)
+    if cut is not None:
+        writer.origin(cut.op.source)
+        if cause == DROPPED and cut.cause != DROPPED:
+            writer.say(f"It ends at {cut.op.name}, and nothing leads from there to the loss.")
+    writer.say(advice)
+    return writer.done()

@@ -1,0 +1,109 @@
+"""Layers that the model runs, but that no optimizer over `model.parameters()` will see."""
+
+from collections.abc import Iterator
+
+from torchloupe.analysis.diagnosis.finding import Finding, Writer
+from torchloupe.analysis.diagnosis.flow import Flow
+from torchloupe.analysis.wording import listed, plural
+from torchloupe.trace import ModuleInfo, Op, Source, TensorInfo, Trace
+
+_MADE_IN_FORWARD = "Build it once, in __init__. If its size is not known there, use a lazy layer."
+
+
+def find_unregistered(flow: Flow) -> Iterator[Finding]:
+    trace = flow.trace
+    owners = {p.name: module for module in reversed(trace.modules) for _, p in module.parameters}
+    optimized = {name for step in trace.steps for name in step.parameters}
+    checkpointed = {n for op in trace.ops if op.inner for n in range(op.index - op.inner, op.index)}
+    groups: dict[tuple[str, bool], list[tuple[Op, TensorInfo]]] = {}
+    births: dict[str | None, Op] = {}
+    for op in flow.forward_ops:
+        for value in op.outputs:
+            if value.role == "parameter":
+                births.setdefault(value.name or str(value.id), op)
+        is_tracked = op.index in checkpointed or any(value.requires_grad for value in op.results)
+        if op.module is None or op.in_place or not is_tracked:
+            continue
+        for value in op.operands:
+            if value.role != "parameter" or not value.requires_grad or value.name in optimized:
+                continue
+            birth = births.get(value.name or str(value.id))
+            is_new = birth is not None and birth.module is not None and birth.name == "alias"
+            owner = owners.get(value.name or "")
+            holder = _holder(trace, owner, value)
+            if is_new and not _is_lazy_setup(trace, owner):
+                groups.setdefault((str(_use_of(trace, op, owner)), True), []).append((op, value))
+            elif holder is not None:
+                groups.setdefault((holder, False), []).append((op, value))
+    for (holder, is_new), uses in groups.items():
+        op, value = uses[0]
+        owner = owners.get(value.name or "")
+        yield (
+            _made_in_forward(trace, op, owner, births.get(value.name or str(value.id)))
+            if is_new
+            else _held(trace, holder, uses, owner)
+        )
+
+
+def _holder(trace: Trace, owner: ModuleInfo | None, value: TensorInfo) -> str | None:
+    """Return the plain list or dict that holds a parameter or its layer."""
+    if owner is not None:
+        return owner.name.partition("[")[0] if not owner.registered and "[" in owner.name else None
+    sighting = trace.sightings.get(value.id)
+    path = sighting.variables[0][1] if sighting is not None and sighting.variables else ""
+    return (
+        path.removeprefix("self.").partition("[")[0]
+        if path.startswith("self.") and "[" in path
+        else None
+    )
+
+
+def _is_lazy_setup(trace: Trace, owner: ModuleInfo | None) -> bool:
+    """A layer that is made once and kept is fine, unless that happens during training."""
+    if owner is None or not owner.registered:
+        return False
+    return not trace.backwards and not trace.steps
+
+
+def _use_of(trace: Trace, op: Op, owner: ModuleInfo | None) -> Source | None:
+    """Return the line on which the model calls the stray layer."""
+    source, index = op.source, op.call
+    while index is not None and (module := trace.calls[index].module) is not None:
+        if trace.modules[module].registered and trace.modules[module] is not owner:
+            break
+        source, index = trace.calls[index].source, trace.calls[index].parent
+    return source
+
+
+def _made_in_forward(trace: Trace, op: Op, owner: ModuleInfo | None, birth: Op | None) -> Finding:
+    what = (
+        "a parameter"
+        if owner is None
+        else owner.name
+        if owner.registered
+        else f"a {owner.class_name}"
+    )
+    place = (birth.module if birth is not None else None) or trace.title
+    headline = f"{what} is made inside the forward of {place}, so the optimizer never sees it"
+    writer = Writer(trace, "unregistered", headline, _use_of(trace, op, owner), op)
+    if birth is not None and birth.source != writer.source:
+        writer.say_at("It is made", birth.source, birth)
+    writer.say(_MADE_IN_FORWARD)
+    return writer.done()
+
+
+def _held(
+    trace: Trace, holder: str, uses: list[tuple[Op, TensorInfo]], owner: ModuleInfo | None
+) -> Finding:
+    op = uses[0][0]
+    is_dict = "['" in (owner.name if owner is not None else "")
+    count = plural(len({value.name or value.id for _, value in uses}), "parameter tensor")
+    plain = "dict" if is_dict else "list"
+    headline = f"{holder} is a plain {plain}, so the optimizer never sees what it holds"
+    writer = Writer(trace, "unregistered", headline, _use_of(trace, op, owner), op)
+    names = list(dict.fromkeys(value.name.rpartition(".")[0] for _, value in uses if value.name))
+    where = f" of {listed(names, 3)}" if names else ""
+    writer.say(f"model.parameters(), state_dict() and .to() miss {count}{where}.")
+    kind = ("Parameter" if owner is None else "Module") + ("Dict" if is_dict else "List")
+    writer.say(f"Wrap it in nn.{kind}.")
+    return writer.done()

@@ -1,0 +1,81 @@
+"""Recording a long program as one journal for each of its steps."""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from torchloupe.capture import internals
+from torchloupe.capture.calls import CallTracker
+from torchloupe.capture.journal import Journal
+from torchloupe.capture.recorder import Recorder
+
+# A training step that never reaches its optimizer is ended at the next call after this many ops.
+_LONGEST_STEP = 200_000
+
+
+class StepRecorder:
+    """A step ends at `optimizer.step()`, or where there is none, when a model is called again.
+
+    `on_step` gets each finished step, and returns whether to go on recording.
+    """
+
+    def __init__(self, on_step: Callable[[Journal], bool], *, limit: int, numerics: bool) -> None:
+        self._on_step = on_step
+        self._limit, self._numerics = limit, numerics
+        self._called: set[int] = set()
+        self._stepped: set[int] = set()  # the parameters of this step's optimizers
+        self._is_over = False
+        self.recorder: Recorder | None = None
+        self._start(0)
+
+    def finish(self, error: BaseException | None) -> Journal | None:
+        """Return the step that was under way, unless recording has stopped."""
+        recorder, self.recorder = self.recorder, None
+        return None if recorder is None else recorder.finish(error)
+
+    def _start(self, modes_above: int) -> None:
+        self._called.clear()
+        self._stepped.clear()
+        self._is_over = False
+        self.recorder = Recorder(
+            None,
+            limit=self._limit,
+            numerics=self._numerics,
+            on_outermost=self._before_call,
+            on_optimizer_step=self._after_optimizer,
+            modes_above=modes_above,
+        )
+
+    def _next_step(self) -> None:
+        recorder = self.recorder
+        assert recorder is not None
+        journal = self.finish(None)
+        assert journal is not None
+        if self._on_step(journal):
+            self._start(recorder.modes_above)
+
+    def _after_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
+        """End the step, unless another optimizer has yet to use the same backward."""
+        assert self.recorder is not None
+        self._stepped.update(id(p) for group in optimizer.param_groups for p in group["params"])
+        if self.recorder.leaves_with_gradients() <= self._stepped or id(optimizer) in self._called:
+            self._next_step()
+        else:
+            self._called.add(id(optimizer))
+            self._is_over = True
+
+    def _before_call(self, module: nn.Module) -> CallTracker | None:
+        assert self.recorder is not None
+        journal = self.recorder.journal
+        has_graph = internals.next_sequence_number() > journal.first_node
+        awaits_optimizer = (has_graph or torch.is_grad_enabled()) and internals.has_any_optimizer()
+        is_again = id(module) in self._called and (
+            not awaits_optimizer or journal.op_count > _LONGEST_STEP
+        )
+        if not (is_again or self._is_over):
+            self._called.add(id(module))
+            return None
+        self._next_step()
+        self._called.add(id(module))
+        return None if self.recorder is None else self.recorder.calls

@@ -1,0 +1,101 @@
+"""`torchloupe run`: an unchanged script, diagnosed at its crash or its end."""
+
+import os
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+import click
+
+from torchloupe.cli.run_script import Program, exit_status, print_traceback
+from torchloupe.cli.run_steps import KeptSteps
+from torchloupe.import_hook import once_imported
+from torchloupe.running import DEFAULT_LIMIT
+
+if TYPE_CHECKING:
+    from torchloupe.capture.journal import Journal
+    from torchloupe.capture.stepping import StepRecorder
+
+_FOUND_SOMETHING = 3
+
+
+class _LimitReached(BaseException):
+    """Ends the script. It is no `Exception`, so that the script's own handlers let it by."""
+
+
+class _Session:
+    def __init__(self, numerics: bool, limit: int | None, stops_script: bool) -> None:
+        self.steps = KeptSteps(numerics)
+        self._numerics, self._limit, self._stops_script = numerics, limit, stops_script
+        self._recorder: StepRecorder | None = None
+
+    def start(self) -> None:
+        from torchloupe.capture.stepping import StepRecorder
+
+        if threading.current_thread() is threading.main_thread():
+            self._recorder = StepRecorder(
+                self._on_step, limit=DEFAULT_LIMIT, numerics=self._numerics
+            )
+
+    def finish(self, error: BaseException | None) -> None:
+        journal = None if self._recorder is None else self._recorder.finish(error)
+        if journal is not None:
+            self._add(journal)
+        self.steps.report()
+
+    def _on_step(self, journal: "Journal") -> bool:
+        self._add(journal)
+        if self._limit is None or self.steps.count < self._limit:
+            return True
+        if self._stops_script:
+            raise _LimitReached
+        self.steps.report()
+        return False
+
+    def _add(self, journal: "Journal") -> None:
+        from torchloupe.capture.build import build_trace
+
+        self.steps.add(lambda: build_trace(journal)[0])
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("-m", "is_module", is_flag=True, help="SCRIPT is the name of a module.")
+@click.option("--numerics", is_flag=True, help="Also look for NaNs and infinities. Slower.")
+@click.option("--steps", type=click.IntRange(1), metavar="N", help="Watch only the first N steps.")
+@click.option("--stop", is_flag=True, help="End the script after those steps.")
+@click.option("--strict", is_flag=True, help="Exit with status 3 if there is a finding.")
+@click.argument("script")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run(
+    is_module: bool,
+    numerics: bool,
+    steps: int | None,
+    stop: bool,
+    strict: bool,
+    script: str,
+    arguments: tuple[str, ...],
+) -> None:
+    """Run a script as Python would, and say what went wrong in it.
+
+    Options for torchloupe go before SCRIPT; all that follows is the script's.
+    """
+    if stop and steps is None:
+        raise click.UsageError("--stop needs --steps N.")
+    program = Program(script, arguments, is_module)
+    session, process = _Session(numerics, steps, stop), os.getpid()
+    error: BaseException | None = None
+    try:
+        # Waiting for the script's own import lets it set torch's environment variables first.
+        with once_imported("torch", session.start):
+            program.run()
+    except _LimitReached:
+        pass
+    except BaseException as raised:
+        if program.has_not_started(raised):
+            raise
+        error = raised
+    print_traceback(error)
+    status = exit_status(error)
+    if os.getpid() == process:
+        session.finish(None if isinstance(error, SystemExit) else error)
+    sys.exit(status or (_FOUND_SOMETHING if strict and session.steps.has_findings else 0))

@@ -1,0 +1,112 @@
+"""The few steps of a long run that are worth keeping, and what to say about them."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from torchloupe.analysis.diagnosis import Finding, diagnose
+from torchloupe.analysis.diagnosis.no_gradient import parameter_key, trained_parameters
+from torchloupe.analysis.wording import plural
+from torchloupe.render import terminal
+from torchloupe.render.diagnosis import finding_lines, unchecked_lines
+from torchloupe.render.table import Table, Tone
+from torchloupe.trace import Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    number: int
+    trace: Trace
+
+
+class KeptSteps:
+    """The first step, the first with each kind of finding, and the latest."""
+
+    def __init__(self, has_numerics: bool) -> None:
+        self.count = 0
+        self.first: Step | None = None
+        self.latest: Step | None = None
+        self.by_kind: dict[str, Step] = {}
+        self._has_numerics = has_numerics
+        self._has_backward = False
+        # A parameter that learns in any step is healthy in those that pass it by.
+        self._trained: frozenset[tuple[str, str]] = frozenset()
+        self._notes: dict[str, None] = {}
+        self._is_reported = False
+
+    @property
+    def has_findings(self) -> bool:
+        return any(self._findings())
+
+    def add(self, build: Callable[[], Trace]) -> None:
+        try:
+            self._add(build())
+        except Exception as error:  # a fault of ours must not end the user's run
+            self._notes[f"A step could not be analysed: {type(error).__name__}: {error}"[:200]] = (
+                None
+            )
+
+    def _add(self, trace: Trace) -> None:
+        # What follows the last optimizer step, such as saving the model, is no step of its own.
+        is_a_step = bool(trace.calls or trace.backwards or trace.error) or not self.count
+        self.count += is_a_step
+        step = Step(self.count, trace)
+        self.first = self.first or step
+        self.latest = step if is_a_step else self.latest
+        self._has_backward |= bool(trace.backwards)
+        self._notes |= dict.fromkeys(trace.notes if len(self._notes) < 10 else ())
+        trained = {parameter_key(trace, name) for name in trained_parameters(trace)}
+        if not trained <= self._trained:
+            self._trained |= trained
+            earlier = self.by_kind.get("no-gradient")
+            if earlier and all(
+                f.kind != "no-gradient" for f in diagnose(earlier.trace, self._trained)
+            ):
+                del self.by_kind["no-gradient"]
+        for finding in diagnose(trace, self._trained):
+            self.by_kind.setdefault(finding.kind, step)
+
+    def _findings(self) -> Iterator[tuple[int, list[Finding]]]:
+        """Yield the findings of each kept step that no earlier step had, the crash last."""
+        steps = [*self.by_kind.values(), *([self.latest] if self.latest else [])]
+        seen = set()
+        for step in sorted(
+            {id(step): step for step in steps}.values(), key=lambda step: step.number
+        ):
+            fresh = []
+            for finding in diagnose(step.trace, self._trained):
+                # After the first NaN, all later ones are its children.
+                key = (
+                    finding.kind,
+                    None if finding.kind == "non-finite" else finding.source or finding.message,
+                )
+                if key not in seen:
+                    seen.add(key)
+                    fresh.append(finding)
+            if fresh:
+                yield step.number, fresh
+
+    def report(self) -> None:
+        if self._is_reported:
+            return
+        self._is_reported = True
+        found = list(self._findings())
+        total = sum(len(findings) for _, findings in found)
+        verdict = plural(total, "finding") if total else "no findings"
+        lines: list[tuple[str, Tone]] = [("", "plain")]
+        if self.first is None or not (self.first.trace.ops or total):
+            lines.append(("torchloupe: no torch op ran in the script's main thread.", "notice"))
+        else:
+            lines.append((f"torchloupe: {verdict} in {plural(self.count, 'step')}.", "strong"))
+        for number, findings in found:
+            lines += [("", "plain"), (f"Step {number:,}:", "strong"), *finding_lines(findings)]
+        if not total and self.first is not None and self.first.trace.ops:
+            lines += unchecked_lines(
+                has_numerics=self._has_numerics, has_backward=self._has_backward, how="--numerics"
+            )
+        lines += [(note, "notice") for note in self._notes]
+        sys.stdout.flush()
+        colour = terminal.wants_colour() and sys.stderr.isatty()
+        print(
+            terminal.table_text(Table("", [], [], lines), None, colour), file=sys.stderr, flush=True
+        )

@@ -88,9 +88,9 @@ class Comparison:
         for row in self.rows:
             if row.a is not None and row.b is not None:
                 yield row.a, row.b
-            if row.a is not None and (other := last.get(row.a.index)) is not None:
-                if row.b is None or row.b.index != other:
-                    yield row.a, self.b.ops[other]
+            other = None if row.a is None else last.get(row.a.index)
+            if row.a is not None and other is not None and self.b.ops[other] is not row.b:
+                yield row.a, self.b.ops[other]
 
 
 def _outputs(trace: Trace) -> tuple[TensorInfo, ...] | None:

@@ -2,11 +2,10 @@
 
 from torchloupe.trace.format.arguments import operands_needed
 from torchloupe.trace.format.columns import Damage
-from torchloupe.trace.ops import TensorInfo
 from torchloupe.trace.run import Trace
 
 
-def check_consistency(trace: Trace, tensors: list[TensorInfo]) -> None:
+def check_consistency(trace: Trace) -> None:
     _check_ops(trace)
     _check_calls(trace)
     for number, step in enumerate(trace.key_steps):
@@ -29,8 +28,8 @@ def _check_ops(trace: Trace) -> None:
             raise Damage(f"op {op.index} has more side effects than tensors")
         if (op.kind == "node") != (op.node is not None):
             raise Damage(f"op {op.index} and its autograd node do not match")
-        if op.forward is not None and op.forward >= op.index:
-            raise Damage(f"op {op.index} comes before its forward op")
+        if (op.forward is not None and op.forward >= op.index) or op.inner > op.index:
+            raise Damage(f"op {op.index} comes before the ops that it builds on")
         for tensor in op.inputs:
             if tensor.producer is not None and tensor.producer >= op.index:
                 raise Damage(f"op {op.index} reads a tensor that is made later")

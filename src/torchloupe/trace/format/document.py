@@ -65,7 +65,7 @@ def trace_of(document: dict[str, Any]) -> Trace:
         is_container = name in _CONTAINERS and value is not None
         fields[name] = _CONTAINERS[name](value) if is_container else value
     trace = Trace(**fields)
-    check_consistency(trace, rows.of["tensors"])
+    check_consistency(trace)
     return trace
 
 

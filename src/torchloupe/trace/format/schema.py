@@ -183,6 +183,7 @@ TABLES = {
         in_place=_FLAG,
         side_effects=_WHOLE,
         error=Maybe(_TEXT),
+        inner=_WHOLE,
         seconds=Maybe(Seconds()),
         collective=Maybe(Shared("collectives")),
     ),

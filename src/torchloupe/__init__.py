@@ -4,11 +4,13 @@ from torchloupe.analysis.costs import register_formula
 from torchloupe.analysis.diagnosis import Finding
 from torchloupe.comparing import diff, load
 from torchloupe.errors import LoupeError
+from torchloupe.estimating import estimate
 from torchloupe.graphing import autograd_graph, key_graph
 from torchloupe.recording import Recording
 from torchloupe.render.costs import Costs
 from torchloupe.render.diagnosis import Diagnosis
 from torchloupe.render.diff import Diff
+from torchloupe.render.estimate import Estimate
 from torchloupe.render.graphs import Graph
 from torchloupe.render.log import Log
 from torchloupe.render.summary import Summary
@@ -20,6 +22,7 @@ __all__ = [
     "Costs",
     "Diagnosis",
     "Diff",
+    "Estimate",
     "Export",
     "Finding",
     "Graph",
@@ -32,6 +35,7 @@ __all__ = [
     "TensorInfo",
     "autograd_graph",
     "diff",
+    "estimate",
     "export",
     "key_graph",
     "load",

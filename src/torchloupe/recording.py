@@ -23,6 +23,7 @@ from torchloupe.render.graphs import (
     recorded_autograd_graph,
 )
 from torchloupe.render.log import Log
+from torchloupe.render.report import REPORT_EXTENSIONS, notebook_html, report_html, show_report
 from torchloupe.render.summary import Summary, SummaryOptions
 from torchloupe.trace import Op, RunError, Trace
 from torchloupe.trace.file import EXTENSIONS, write_trace
@@ -149,17 +150,17 @@ class Recording:
 
         Neither holds any weights. With `source=False` the text of your code is left out too.
         """
-        extension = extension_of(path, (*EXTENSIONS, ".html", ".htm"), "a recording")
+        extension = extension_of(path, (*EXTENSIONS, *REPORT_EXTENSIONS), "a recording")
         trace = self._trace
         read_code(trace)
         if extension in EXTENSIONS:
             write_trace(trace if source else replace(trace, code={}), path)
         else:
-            write_file(path, _report().report_html(trace, source=source))
+            write_file(path, report_html(trace, source=source))
 
     def show(self, *, source: bool = True) -> None:
         """Open the interactive report: in the notebook, or else in a browser."""
-        _report().show_report(self._trace, source=source)
+        show_report(self._trace, source=source)
 
     def _is_running(self) -> bool:
         return self._build is None and "_trace" not in vars(self)
@@ -168,7 +169,7 @@ class Recording:
         return repr(self) if self._is_running() else str(self._overview())
 
     def _repr_html_(self) -> str | None:
-        return None if self._is_running() else _report().notebook_html(self._trace)
+        return None if self._is_running() else notebook_html(self._trace)
 
     def _overview(self) -> Summary | Log:
         return self.summary() if self._trace.roots else self.log()
@@ -181,9 +182,3 @@ class Recording:
         parts += ["truncated"] if trace.truncated else []
         parts += [f"ended by {trace.error.type}"] if trace.error is not None else []
         return f"<Recording of {printable(trace.title)}: {', '.join(parts)}>"
-
-
-def _report():  # TEMP
-    import torchloupe.render.report as r
-
-    return r

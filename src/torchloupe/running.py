@@ -58,7 +58,7 @@ class Watch:
         journal = recorder.finish(None if is_clean_exit or kind is GeneratorExit else error)
         recording._build = lambda: build_trace(journal)[0]
         if isinstance(error, Exception):
-            _explain(error, recording)
+            explain(error, recording)
 
     def _call(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -76,7 +76,7 @@ class Watch:
         return recording
 
 
-def _explain(error: Exception, recording: Recording) -> None:
+def explain(error: Exception, recording: Recording) -> None:
     # The user's exception matters more than our note on it, so nothing here may replace it.
     with suppress(Exception):
         if not any(note.startswith(_NOTE_PREFIX) for note in getattr(error, "__notes__", ())):

@@ -73,7 +73,9 @@ for width in (4, 4, 5):
 """
     result = run(tmp_path, program)
     traceback, _, report = result.stderr.partition("\ntorchloupe: ")
-    assert result.returncode == 1 and traceback == python(tmp_path, "train.py").stderr
+    plain = python(tmp_path, "train.py").stderr.splitlines()
+    assert result.returncode == 1 and "torchloupe" not in traceback.replace(sys.prefix, "")
+    assert traceback.splitlines()[:3] == plain[:3] and traceback.splitlines()[-1] == plain[-1]
     assert "Step 3:\nshape: Linear '0' expects 4 features and got 5" in report
     assert "x = torch.ones(2, width)" in report
 

@@ -148,3 +148,14 @@ assert torch._dynamo.eval_frame._stance.stance == "default"
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_estimate_builds_no_weights(run):
+    hf.LlamaConfig(architectures=["LlamaForCausalLM"], num_hidden_layers=2).save_pretrained("saved")
+    words = (
+        "estimate hf:saved -i 1,128 --optimizer adamw --dtype bf16 --checkpointing --memory 8GiB"
+    )
+    assert run(*words.split(), "-o", "e.json").exit_code == 0
+    found = json.loads(Path("e.json").read_text())
+    assert found["param_bytes"] == 2 * 666_914_816 and found["largest_batch"] > 1
+    assert "no optimizer 'adan'" in run("estimate", "net:built", "--optimizer", "adan").stderr

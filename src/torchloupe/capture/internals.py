@@ -1,8 +1,10 @@
 """Every private torch API that torchloupe uses, so that a new torch is checked in one place."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import torch
@@ -348,3 +350,133 @@ def _list_saved_names(node: Node) -> tuple[list[str], list[str]]:
     if custom_function_name(node) is None:  # user classes must stay free to be collected
         _saved_names[type(node)] = raw, plain
     return raw, plain
+
+
+# --- Fake tensors ---
+
+DispatchMode: Any = _python_dispatch.TorchDispatchMode
+without_dispatch_modes: Callable[[], AbstractContextManager[Any]] = (
+    _python_dispatch._disable_current_modes
+)
+
+
+def new_fake_mode() -> Any:
+    from torch._subclasses.fake_tensor import FakeTensorMode
+
+    return FakeTensorMode(allow_non_fake_inputs=True, allow_fallback_kernels=False)
+
+
+def value_errors() -> tuple[type[Exception], ...]:
+    """Return what a fake tensor raises when it is asked for something that only values tell."""
+    from torch._subclasses import fake_tensor
+
+    return fake_tensor.DataDependentOutputException, fake_tensor.DynamicOutputShapeException
+
+
+# A fake tensor logs each error of the model's before it raises it.
+FAKE_TENSOR_LOGGER = "torch._subclasses.fake_tensor"
+
+
+def is_below_autograd() -> bool:
+    """Return whether this code runs inside a `__torch_dispatch__`, as part of another op."""
+    below: bool = _C._dispatch_tls_is_dispatch_key_excluded(_C.DispatchKey.ADInplaceOrView)
+    return below
+
+
+# --- torch.distributed ---
+
+_DISTRIBUTED = os.path.join(os.path.dirname(torch.__file__), "distributed")
+DISTRIBUTED_CODE = _DISTRIBUTED + os.sep
+FSDP_CODE = os.path.join(_DISTRIBUTED, "fsdp", "")
+DTENSOR_CODE = os.path.join(_DISTRIBUTED, "tensor", "")
+FUNCTIONAL_COLLECTIVES_CODE = os.path.join(_DISTRIBUTED, "_functional_collectives")
+DDP_CODE = (
+    nn.parallel.DistributedDataParallel.forward.__code__.co_filename,
+    os.path.join(_DISTRIBUTED, "algorithms", "ddp_comm_hooks", ""),
+)
+# No activation passes through the ops of these files: they move weights, or work on fake tensors.
+BOOKKEEPING_CODE = (
+    os.path.join(FSDP_CODE, "_fully_shard", "_fsdp_collectives"),
+    os.path.join(FSDP_CODE, "_fully_shard", "_fsdp_param"),
+    os.path.join(DTENSOR_CODE, "_sharding_prop"),
+    os.path.join(DTENSOR_CODE, "_dispatch"),
+)
+# The autograd.Functions that the wrappers put around a model's own work.
+WRAPPER_FUNCTIONS = (
+    "_FromTorchTensor",
+    "_ToTorchTensor",
+    "Redistribute",
+    "NestedRedistribute",
+    "RegisterPostBackwardFunction",
+    "_DDPSink",
+)
+# Modules that only wrap another, and the attribute that holds it.
+WRAPPER_MODULES = {
+    "torch.nn.parallel.distributed.DistributedDataParallel": "module",
+    "torch.distributed.algorithms._checkpoint.checkpoint_wrapper.ActivationWrapper": (
+        "_checkpoint_wrapped_module"
+    ),
+}
+
+
+@contextmanager
+def before_each_collective(listener: Callable[[str, dict[str, Any]], None]) -> Iterator[None]:
+    """Tell `listener` each c10d operator and its arguments, whoever calls it, on any thread.
+
+    Every call passes the dispatch key BackendSelect, where these operators have no kernel of
+    their own. Unlike a dispatch mode, this leaves all other operators as they are.
+    """
+    onwards = _C._dispatch_keyset_full_after(_C.DispatchKey.BackendSelect)
+
+    def kernel(name: str, operator: Any, keys: Any, *args: Any, **kwargs: Any) -> Any:
+        names = (argument.name for argument in operator._schema.arguments)
+        listener(name, dict(zip(names, args, strict=False)) | kwargs)
+        return operator.redispatch(keys & onwards, *args, **kwargs)
+
+    library = torch.library.Library("c10d", "IMPL")
+    try:
+        for qualified in _C._dispatch_get_all_op_names():
+            namespace, _, name = qualified.partition("::")
+            if namespace == "c10d" and "." not in name:
+                operator = getattr(torch.ops.c10d, name).default
+                is_free = not _C._dispatch_has_kernel_for_dispatch_key(qualified, "BackendSelect")
+                if is_free and "process_group" in str(operator._schema):
+                    passing_on = partial(kernel, name, operator)
+                    library.impl(name, passing_on, "BackendSelect", with_keyset=True)
+        yield
+    finally:
+        library._destroy()
+
+
+def unboxed_group(boxed: Any) -> Any:
+    return _C._distributed_c10d.ProcessGroup.unbox(boxed)
+
+
+def reduction_name(boxed: Any) -> str:
+    return str(_C._distributed_c10d.ReduceOp.RedOpType(boxed.op()).name.lower())
+
+
+def pending_result(tensor: Tensor) -> Tensor | None:
+    """Return the tensor that an asynchronous collective is filling, without waiting for it."""
+    return tensor.elem if type(tensor).__name__ == "AsyncCollectiveTensor" else None  # type: ignore[attr-defined]
+
+
+def fsdp_parameters(module: nn.Module) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield each parameter that FSDP2 has gathered for a module: the shard, and the whole."""
+    for held in _fsdp_records(module):
+        if hasattr(held, "_unsharded_param"):
+            yield held.sharded_param, held._unsharded_param
+
+
+def bind_fsdp_shards(module: nn.Module) -> None:
+    """Make a module hold the shards of the parameters that FSDP2 takes to be sharded."""
+    for held in _fsdp_records(module):
+        if held.sharded_state.name == "SHARDED":
+            held._setattr_on_modules(held.sharded_param)
+
+
+def _fsdp_records(module: Any) -> Iterator[Any]:
+    if hasattr(type(module), "_get_fsdp_state"):
+        state = module._get_fsdp_state()
+        for group in getattr(state, "_fsdp_param_groups", None) or [state._fsdp_param_group]:
+            yield from getattr(group, "fsdp_params", ())

@@ -31,6 +31,7 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
     snapshot, hooks, scopes, append = state.snapshot, state.hooks, locator.scopes, tensors.on_free
     function_of, role_of, live = general.functions.get, locator.roles.get, tensors.live
     known, entry_of, handle_of = live.get, state.modules.live.get, unseen.handle_of
+    passes = general._passes
     are_immutable = IMMUTABLE.issuperset
     getframe, reference = sys._getframe, weakref.ref
     next_node = internals.next_sequence_number
@@ -45,7 +46,8 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
     ) -> Any:
         function: Function = function_of(func) or general.learn(func)
         route = function.route
-        if route is QUERY:
+        # In backward the mode is on around whole nodes, so it also hears a dispatch mode's calls.
+        if route is QUERY or (passes and internals.is_below_autograd()):
             return func(*args, **kwargs) if kwargs else func(*args)
         if kwargs:
             if "out" in kwargs or (function.update and function.updated_state(args, kwargs)):

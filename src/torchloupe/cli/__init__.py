@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from torchloupe.analysis.wording import printable
-from torchloupe.cli import diff, export, graph, run, tables
+from torchloupe.cli import diff, estimate, export, graph, report, run, tables
 from torchloupe.errors import LoupeError
 
 _REFUSED = 2
@@ -36,7 +36,10 @@ cli.add_command(tables.summary)
 cli.add_command(tables.log)
 cli.add_command(graph.graph)
 cli.add_command(export.export)
+cli.add_command(report.report)
+cli.add_command(report.view)
 cli.add_command(run.run)
+cli.add_command(estimate.estimate)
 cli.add_command(diff.diff)
 
 

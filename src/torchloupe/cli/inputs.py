@@ -18,7 +18,10 @@ _INDEX_NAMES = ("_ids", "_index", "tokens", "labels", "attention_mask", "lengths
 Inputs = tuple[tuple[Any, ...], dict[str, Any]]
 
 
-def make_inputs(model: nn.Module, typed: list[InputSpec], defaults: list[InputSpec]) -> Inputs:
+def make_inputs(
+    model: nn.Module, typed: list[InputSpec], defaults: list[InputSpec], *, with_indices: bool
+) -> Inputs:
+    """With `with_indices`, whole-number inputs have values even if the model has none."""
     specs = _with_defaults(typed, defaults)
     names = [spec.name for spec in specs if spec.name is not None]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -30,9 +33,9 @@ def make_inputs(model: nn.Module, typed: list[InputSpec], defaults: list[InputSp
     for spec in specs:
         if spec.name is None:
             name = positional[len(args)] if len(args) < len(positional) else ""
-            args.append(_example(model, replace(spec, name=name), generator))
+            args.append(_example(model, replace(spec, name=name), generator, with_indices))
         else:
-            kwargs[spec.name] = _example(model, spec, generator)
+            kwargs[spec.name] = _example(model, spec, generator, with_indices)
     return tuple(args), kwargs
 
 
@@ -75,7 +78,9 @@ def _check_signature(model: nn.Module, count: int, names: list[str]) -> list[str
     return takes
 
 
-def _example(model: nn.Module, spec: InputSpec, generator: torch.Generator) -> Tensor:
+def _example(
+    model: nn.Module, spec: InputSpec, generator: torch.Generator, with_indices: bool
+) -> Tensor:
     name = spec.name or ""
     weights = [*model.parameters(), *model.buffers()]
     device = weights[0].device if weights else torch.device("cpu")
@@ -85,6 +90,10 @@ def _example(model: nn.Module, spec: InputSpec, generator: torch.Generator) -> T
     elif name.endswith(_INDEX_NAMES):
         dtype = torch.int64
     size = math.prod(spec.shape) * dtype.itemsize
+    if with_indices:
+        device = torch.device(
+            "meta" if dtype.is_floating_point or size > MAX_INPUT_BYTES else "cpu"
+        )
     if size > (2**62 if device.type == "meta" else MAX_INPUT_BYTES):
         raise LoupeError(
             f"An input of shape {spec.shape} would take {bytes_text(size)}, and the limit is "

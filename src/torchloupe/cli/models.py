@@ -9,6 +9,8 @@ import click
 import torch
 from torch import nn
 
+from torchloupe.capture import internals
+from torchloupe.capture.simulation.mode import Ledger, SimulationMode
 from torchloupe.cli import libraries
 from torchloupe.cli.importing import build_named, users_code
 from torchloupe.cli.inputs import make_inputs
@@ -51,39 +53,52 @@ def load_model(
     weights: str | None,
     train: bool,
     device_name: str | None,
+    weightless: bool = False,
 ) -> LoadedModel:
+    """With `weightless` the weights stay on the meta device, while small inputs get values."""
     device = _device(device_name)
     is_meta = device is not None and device.type == "meta"
     if is_meta and weights is not None:
         raise LoupeError("The meta device holds no values. Drop --weights or --device.")
-    kind, _, name = spec.partition(":")
-    defaults: list[InputSpec] = []
-    with torch.device("meta") if is_meta else nullcontext():
-        if kind.lower() == "timm":
-            built, defaults = libraries.build_timm(name, arguments)
-        elif kind.lower() == "hf":
-            may_stay_meta = device is None and weights is None
-            built, defaults = libraries.build_hugging_face(
-                name, arguments, may_stay_meta=may_stay_meta
+    try:
+        with torch.device("meta") if is_meta or weightless else nullcontext():
+            built, defaults = _build(
+                spec, arguments, may_stay_meta=device is None and weights is None and not weightless
             )
-            if may_stay_meta and any(parameter.is_meta for parameter in built.parameters()):
-                click.echo("This model is large, so it runs on the meta device.", err=True)
-        elif spec.lower().endswith(".net") and not _names_code(spec):
-            if arguments:
-                raise LoupeError(f"{spec} is already built, so it takes no --arg.")
-            built = load_as_module(spec)
-        else:
-            built = build_named(spec, arguments)
+    except LoupeError as error:
+        if not weightless or "meta" not in str(error.__cause__).lower():
+            raise
+        # Its constructor reads numbers that it has just computed.
+        with internals.new_fake_mode(), SimulationMode(Ledger()):
+            built, defaults = _build(spec, arguments, may_stay_meta=False)
     model, args, kwargs = _unpack(built, spec)
     if weights is not None:
         load_weights(model, weights)
     with users_code(f"Preparing {spec}"):
-        if device is not None:
+        if device is not None and not weightless:
             model.to(device)
         model.train(train)
     if inputs or defaults:
-        args, kwargs = make_inputs(model, inputs, defaults)
+        args, kwargs = make_inputs(model, inputs, defaults, with_indices=weightless)
     return LoadedModel(model, args, kwargs)
+
+
+def _build(
+    spec: str, arguments: ConstructorArguments, *, may_stay_meta: bool
+) -> tuple[Any, list[InputSpec]]:
+    kind, _, name = spec.partition(":")
+    if kind.lower() == "timm":
+        return libraries.build_timm(name, arguments)
+    if kind.lower() == "hf":
+        model, defaults = libraries.build_hugging_face(name, arguments, may_stay_meta=may_stay_meta)
+        if may_stay_meta and any(parameter.is_meta for parameter in model.parameters()):
+            click.echo("This model is large, so it runs on the meta device.", err=True)
+        return model, defaults
+    if spec.lower().endswith(".net") and not _names_code(spec):
+        if arguments:
+            raise LoupeError(f"{spec} is already built, so it takes no --arg.")
+        return load_as_module(spec), []
+    return build_named(spec, arguments), []
 
 
 def _names_code(spec: str) -> bool:
@@ -93,7 +108,7 @@ def _names_code(spec: str) -> bool:
 
 
 def _unpack(built: Any, spec: str) -> tuple[nn.Module, tuple[Any, ...], dict[str, Any]]:
-    """Accept a model, or a model with its own inputs: `(model, args)` or `(model, args, kwargs)`."""
+    """Accept a model, or one with its own inputs: `(model, args)` or `(model, args, kwargs)`."""
     parts = list(built) if type(built) is tuple and 2 <= len(built) <= 3 else [built]
     model, args, kwargs = parts + [(), {}][len(parts) - 1 :]
     if not isinstance(model, nn.Module) or not isinstance(kwargs, dict):

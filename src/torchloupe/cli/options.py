@@ -44,7 +44,7 @@ class ModelRequest:
     timing: bool
     numerics: bool
 
-    def load(self) -> "LoadedModel":
+    def load(self, *, weightless: bool = False) -> "LoadedModel":
         """Build the model and its inputs. What was typed is checked first, since torch is slow."""
         if self._is_saved():
             raise LoupeError(f"{self.model} is a recording, and this needs the model itself.")
@@ -52,7 +52,9 @@ class ModelRequest:
         constructor = parse_constructor_arguments(self.arguments_for_constructor)
         from torchloupe.cli.models import load_model
 
-        return load_model(self.model, constructor, specs, self.weights, self.train, self.device)
+        return load_model(
+            self.model, constructor, specs, self.weights, self.train, self.device, weightless
+        )
 
     def record(self, *, needs_inputs: bool = True) -> Recording:
         """Run the model once. If it raises, the recording that comes back has the error."""

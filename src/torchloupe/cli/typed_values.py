@@ -75,6 +75,13 @@ def parse_input(typed: str) -> InputSpec:
     return InputSpec(name, tuple(map(int, parts)), dtype)
 
 
+def dtype_named(text: str, option: str) -> str:
+    name = _DTYPE_OF.get(text.lower().removeprefix("torch."))
+    if name is None or "float" not in name:
+        raise LoupeError(f"--{option} is {text!r}. Give float32, bfloat16, float16 or float64.")
+    return name
+
+
 def parse_constructor_arguments(texts: Iterable[str]) -> ConstructorArguments:
     args: list[Any] = []
     kwargs: dict[str, Any] = {}

@@ -35,7 +35,7 @@ def diagnose(
             and not failed.operands[0].requires_grad
         ):
             crash, gradients = gradients, []
-        else:
+        elif not (values and "nan" in error.message.lower()):
             crash, values = [*values, describe_crash(trace, error)], []
     return [
         *crash,

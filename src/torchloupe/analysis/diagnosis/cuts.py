@@ -31,6 +31,7 @@ class Cuts:
     def __init__(self, flow: Flow) -> None:
         self._flow, trace = flow, flow.trace
         self._leaves = {node.leaf.id for node in trace.nodes if node.leaf is not None}
+        self._leaves |= {v.id for b in trace.backwards if b.start == b.stop for v in b.roots}
         self._inside: dict[int, Op] = {}  # the autograd.Function that an op ran in
         for op in trace.ops:
             for index in range(op.index - op.inner, op.index):

@@ -99,9 +99,16 @@ def layer_of(trace: Trace, op: Op) -> str | None:
         return None
     module = trace.modules[call.module]
     owns_an_input = any(p.name == v.name for _, p in module.parameters for v in op.operands)
+    owns_an_input &= op.name.startswith(("addmm", "linear", "conv", "embedding"))
     if not (module.classes[0].startswith("torch.nn.") or (owns_an_input and not module.children)):
         return None
     return label_of(module)
+
+
+def maker_text(trace: Trace, op: Op) -> str:
+    """Return what to call an op that something comes from: "conv2", or "arange()"."""
+    special = {"getitem": "indexing", "setitem": "an assignment", "tensor": "torch.tensor()"}
+    return layer_of(trace, op) or special.get(op.name, f"{op.name}()")
 
 
 def label_of(module: ModuleInfo) -> str:

@@ -65,7 +65,7 @@ def _overwritten(flow: Flow, node: Op, spoiled: list[SavedTensor]) -> Finding:
     if saver is not None:
         writer.say_at(f"It was saved by {saver.name}", saver.source, saver)
     if value.shape != saved.shape and value.name is None:
-        writer.say(f"The write went through a view {shape_text(value.shape)} of it.")
+        writer.say(f"The write went to {shape_text(value.shape)}, which shares its memory.")
     if step is not None:
         writer.say(
             "Run every backward that needs these weights before the step, or recompute after it."

@@ -155,9 +155,9 @@ def _largest_parts(
             else None
             for n in names
         }
-        if missing.issuperset(names) and len(fates) == 1:
+        if missing.issuperset(names) and len(fates) == 1 and (module.name or not module.children):
             yield (
-                label_of(module) if module.name else f"the whole {module.class_name}",
+                label_of(module),
                 module,
                 names,
                 False,

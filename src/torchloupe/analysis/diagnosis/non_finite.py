@@ -14,7 +14,7 @@ _REASONS = {
     "log log2 log10 log_": "The logarithm of 0 is -inf, and that of a negative number is NaN.",
     "sqrt sqrt_ rsqrt": "A negative number has no root, and at 0 the root's slope is infinite.",
     "div div_ truediv rtruediv reciprocal": "Dividing by 0 gives an infinity, and 0 / 0 NaN.",
-    "exp exp_": "The result is too large for its dtype.",
+    "exp exp_ half to": "The result is too large for its dtype.",
     "acos asin arccos arcsin atanh": "Its input must lie strictly between -1 and 1.",
     "std var": "One value has no spread, and a spread of 0 has no slope.",
 }
@@ -176,7 +176,7 @@ def _tell_inputs(writer: Writer, op: Op) -> None:
         assert value.stats is not None
         zeros = f", {value.stats.zeros:.0%} zeros" if 0 < value.stats.zeros < 1 else ""
         writer.say(
-            f"{value.name or 'Its input'} {shape_text(value.shape)}: "
+            f"{value.name if is_state(value) else 'Its input'} {shape_text(value.shape)}: "
             f"{range_text(value.stats)}{zeros}"
         )
     for value in data:
@@ -186,6 +186,8 @@ def _tell_inputs(writer: Writer, op: Op) -> None:
         writer.say(
             "A row that is -inf throughout, as when all its keys are masked, has no softmax."
         )
+    if any(0 in value.shape for value in op.operands):
+        writer.say("Its input is empty.")
     for names, reason in _REASONS.items():
         if op.name in names.split():
             writer.say(reason)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from torchloupe.analysis.diagnosis.finding import Writer, layer_of, name_of
+from torchloupe.analysis.diagnosis.finding import Writer, maker_text, name_of
 from torchloupe.analysis.diagnosis.flow import CASTS, JOINS, KEEP_VALUES, is_float, is_state
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Symbol, TensorInfo
@@ -22,7 +22,7 @@ def tell_property(writer: Writer, value: TensorInfo, field: str) -> None:
         elif field == "dtype" and not is_float(value) and op.name in KEEP_VALUES:
             alike = alike[:1]
         if not alike:
-            how = layer_of(trace, op) or op.name
+            how = maker_text(trace, op)
             is_default = not op.operands and not _names_it(op, field)
             writer.say_at(
                 f"{label} comes from {how}{f', as its default {field}' if is_default else ''}",
@@ -53,9 +53,7 @@ def tell_values(
         if op is None:
             writer.say_where_made(f"{label} comes from {name_of(value)}", value)
         elif not earlier:
-            writer.say_at(
-                f"{label} comes from {layer_of(writer.trace, op) or op.name}", op.source, op
-            )
+            writer.say_at(f"{label} comes from {maker_text(writer.trace, op)}", op.source, op)
         told += not earlier
 
 

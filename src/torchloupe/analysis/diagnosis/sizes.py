@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from torchloupe.analysis.diagnosis.axes import Axis, Changed, Chosen, Combined, Kept, step_back
-from torchloupe.analysis.diagnosis.finding import Writer, layer_of, name_of
+from torchloupe.analysis.diagnosis.finding import Writer, layer_of, maker_text, name_of
 from torchloupe.analysis.diagnosis.flow import is_state
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Trace
@@ -66,7 +66,8 @@ def _tell(writer: Writer, group: list[_History], depth: int) -> None:
     for change, _ in first.changes[:_MAX_CHANGES]:
         writer.origin(change.source, change)
     if first.changes:
-        writer.say(f"{sizes} was {before}, {_changes_text(trace, first.changes)}")
+        earlier = "" if sizes == before else f"{before}, "
+        writer.say(f"{sizes} was {earlier}{_changes_text(trace, first.changes)}")
     op, how, value = first.maker, first.how, first.start[0]
     if op is None:
         axes = " and ".join(str(history.start[1]) for history in group)
@@ -93,7 +94,7 @@ def _tell(writer: Writer, group: list[_History], depth: int) -> None:
         writer.say(f"{before} is {what}{_place(op)}")
         writer.origin(op.source, op)
     else:
-        writer.say_at(f"{before} comes from {layer_of(trace, op) or op.name}", op.source, op)
+        writer.say_at(f"{before} comes from {maker_text(trace, op)}", op.source, op)
 
 
 def _place(op: Op) -> str:
@@ -101,9 +102,7 @@ def _place(op: Op) -> str:
 
 
 def _changes_text(trace: Trace, changes: list[tuple[Op, str]]) -> str:
-    texts = [
-        f"{verb} by {layer_of(trace, op) or op.name}{_place(op)}" for op, verb in reversed(changes)
-    ]
+    texts = [f"{verb} by {maker_text(trace, op)}{_place(op)}" for op, verb in reversed(changes)]
     if len(texts) > _MAX_CHANGES:
         texts = [f"changed {len(texts) - _MAX_CHANGES + 1} times", *texts[1 - _MAX_CHANGES :]]
     return ", then ".join(texts)

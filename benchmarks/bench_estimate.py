@@ -1,0 +1,81 @@
+"""`estimate` against the measured peak of a real step, and its cost on a 70B model."""
+
+import resource
+import sys
+import time
+
+import torch
+import transformers as hf
+from torch.profiler import ProfilerActivity, profile
+
+import torchloupe as loupe
+
+
+def llama(**sizes):
+    return hf.LlamaForCausalLM(hf.LlamaConfig(**sizes))
+
+
+def workloads():
+    from torchvision import models
+
+    yield "ResNet-50, batch 16", models.resnet50(), {"x": torch.randn(16, 3, 224, 224)}
+    yield "ViT-B/32, batch 16", models.vit_b_32(), {"x": torch.randn(16, 3, 224, 224)}
+    tokens = torch.randint(8000, (4, 256))
+    sizes = {"hidden_size": 512, "intermediate_size": 1376, "num_hidden_layers": 4}
+    model = llama(vocab_size=8000, num_attention_heads=8, num_key_value_heads=4, **sizes)
+    yield "Llama 20M, 4 × 256 tokens", model, {"input_ids": tokens, "labels": tokens}
+
+
+def measured_peak(model, inputs, optimizer_class):
+    """Return the most bytes in use during a second step, from the allocator's own events."""
+    optimizer = optimizer_class(model.parameters())
+
+    def step():
+        output = model(**inputs)
+        (output.loss if hasattr(output, "loss") else output.sum()).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    step()
+    state = [t for values in optimizer.state.values() for t in values.values() if t is not None]
+    held = {
+        id(t): t.nbytes for t in (*model.parameters(), *model.buffers(), *state, *inputs.values())
+    }
+    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as profiler:
+        step()
+    events = [e for e in profiler.profiler.kineto_results.events() if e.name() == "[memory]"]
+    now = peak = 0
+    for event in sorted(events, key=lambda event: event.start_ns()):
+        now += event.nbytes()
+        peak = max(peak, now)
+    return sum(held.values()) + peak
+
+
+def accuracy():
+    for title, model, inputs in workloads():
+        for optimizer in (torch.optim.SGD, torch.optim.AdamW):
+            guess = loupe.estimate(model, kwargs=inputs, optimizer=optimizer).peak_bytes
+            real = measured_peak(model, inputs, optimizer)
+            sizes = f"{guess / 2**20:,.0f} MiB against {real / 2**20:,.0f}"
+            print(f"{title}, {optimizer.__name__}: {sizes} ({guess / real - 1:+.1%})", flush=True)
+
+
+def large():
+    sizes = {"hidden_size": 8192, "intermediate_size": 28672, "num_hidden_layers": 80}
+    sizes |= {"vocab_size": 128256, "num_attention_heads": 64, "num_key_value_heads": 8}
+    tokens = torch.zeros(1, 2048, dtype=torch.long)
+    start = time.process_time()
+    result = loupe.estimate(
+        lambda: llama(**sizes),
+        kwargs={"input_ids": tokens, "labels": tokens},
+        optimizer=torch.optim.AdamW,
+        dtype=torch.bfloat16,
+    )
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(result, f"\nLlama 70B: {time.process_time() - start:.1f} s, {resident:.2f} GiB resident")
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    for part in sys.argv[1:] or ("large", "accuracy"):
+        {"large": large, "accuracy": accuracy}[part]()

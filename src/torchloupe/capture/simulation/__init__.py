@@ -1,0 +1,1 @@
+"""Running a whole step on fake tensors, which have shapes and take no memory."""

@@ -1,0 +1,117 @@
+"""What one step of a model will need."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol
+
+from torchloupe.analysis.costs import RunCosts
+from torchloupe.analysis.fitting import MAX_BATCH, bytes_in, largest_batch
+from torchloupe.analysis.wording import bytes_text
+from torchloupe.errors import LoupeError
+from torchloupe.render.costs import flops_lines
+from torchloupe.render.table import Column, Line, Table, Tone
+from torchloupe.render.view import TableView
+from torchloupe.trace import Trace
+
+_PARTS = (
+    "parameters",
+    "buffers",
+    "gradients",
+    "optimizer state",
+    "activations",
+    "optimizer temporaries",
+)
+_TOTALS = "batch peak_bytes param_bytes grad_bytes optimizer_bytes activation_bytes flops uncounted"
+_LEFT_OUT = (
+    "Not included: the allocator's slack, kernels' own workspaces, and on a GPU its context. "
+    "Leave a margin."
+)
+
+
+class _Step(Protocol):
+    @property
+    def batch(self) -> int | None: ...
+    @property
+    def device(self) -> str: ...
+    @property
+    def optimizer(self) -> str | None: ...
+    @property
+    def at_peak(self) -> Mapping[str, int]: ...
+    @property
+    def most(self) -> Mapping[str, int]: ...
+    @property
+    def peak_phase(self) -> str: ...
+
+
+class Estimate(TableView):
+    """The memory and arithmetic of one steady-state step."""
+
+    def __init__(
+        self, step: _Step, trace: Trace, peak_at: Callable[[int], int], memory: int | None
+    ) -> None:
+        self._step, self._costs, self._peak_at = step, RunCosts(trace), peak_at
+        self.batch = step.batch
+        self.peak_bytes = sum(step.at_peak.values())
+        self.param_bytes = step.most.get("parameters", 0)
+        self.grad_bytes = step.most.get("gradients", 0)
+        self.optimizer_bytes = step.most.get("optimizer state", 0)
+        self.activation_bytes = step.most.get("activations", 0)
+        self.flops = 2 * sum(self._costs.work.macs)
+        self.uncounted = tuple(self._costs.work.uncounted_names(trace))
+        self._peaks = {} if step.batch is None else {step.batch: self.peak_bytes}
+        self._fit = None if memory is None else (memory, self.largest_batch(memory))
+
+    def largest_batch(self, memory: int | float | str) -> int:
+        """Return the largest batch whose peak fits in these bytes, or in a size such as "16GiB".
+
+        It is 0 if not even one sample fits.
+        """
+        if self.batch is None:
+            raise LoupeError("The inputs have no batch axis to vary. Give a tensor with one.")
+        size = bytes_in(memory)
+        fixed = self.param_bytes + self.grad_bytes + self.optimizer_bytes
+        return 0 if size < fixed else largest_batch(self._peak_at, self._peaks, size)
+
+    def _table(self, most: int | None = None) -> Table:
+        step = self._step
+        columns = [
+            Column("Part"),
+            *(Column(t, is_number=True) for t in ("At the peak", "At its most")),
+        ]
+        lines = [
+            Line(
+                [
+                    part.capitalize(),
+                    *(bytes_text(size.get(part, 0)) for size in (step.at_peak, step.most)),
+                ]
+            )
+            for part in _PARTS
+            if step.most.get(part)
+        ]
+        task = "inference" if step.optimizer is None else f"training with {step.optimizer}"
+        batch = "" if step.batch is None else f", batch {step.batch:,}"
+        peak = f"Peak: {bytes_text(self.peak_bytes)}, in {step.peak_phase} ({task}{batch})"
+        footer: list[tuple[str, Tone]] = [(peak, "strong"), *flops_lines(self._costs)]
+        if self._fit is not None:
+            memory, found = self._fit
+            text = f"Not even one sample fits in {bytes_text(memory)}."
+            if found:
+                bound = "at least " if found == MAX_BATCH else ""
+                size = bytes_text(self._peaks[found])
+                text = f"Largest batch in {bytes_text(memory)}: {bound}{found:,}, at {size}"
+            footer.append((text, "strong" if found else "error"))
+        footer.append((f"The kernels are those of the {step.device.upper()}. {_LEFT_OUT}", "quiet"))
+        return Table(f"Estimate for {self._costs.trace.title}", columns, lines, footer)
+
+    def _data(self) -> dict[str, Any]:
+        data = {name: getattr(self, name) for name in _TOTALS.split()}
+        fit = (
+            {}
+            if self._fit is None
+            else dict(zip(("memory", "largest_batch"), self._fit, strict=True))
+        )
+        return data | {"at_peak": dict(self._step.at_peak), **fit, "notes": [_LEFT_OUT]}
+
+    def _flat_rows(self) -> Iterable[Iterable[Any]]:
+        yield ["part", "bytes_at_peak", "bytes_at_most"]
+        for part in _PARTS:
+            yield [part, self._step.at_peak.get(part, 0), self._step.most.get(part, 0)]

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from torchloupe.analysis.distributed import sharded_text, whole_behind
 from torchloupe.analysis.layer_tree import Layer, LayerTree
 from torchloupe.analysis.structure import find_runs, signature_of_call
 from torchloupe.trace import ModuleCall, ParameterInfo, Shape, Trace
@@ -146,6 +147,8 @@ class RowMaker:
             row.trainable_params = parameter.numel if parameter.requires_grad else 0
         if parameter.shape is None:
             notes.append("lazy: size not yet known")
+        if parameter.sharding is not None:
+            notes.append(sharded_text(parameter))
         if not parameter.requires_grad:
             notes.append("frozen")
         if layer.was_used and parameter.name not in self._tree.first_reads:
@@ -189,7 +192,7 @@ class RowMaker:
             key = (
                 (module.classes, module.class_name, module.settings, module.training),
                 (module.registered, len(layer.calls), layer.was_used, layer.same_as),
-                tuple([(name, p.shape, p.dtype, p.requires_grad) for name, p in own]),
+                tuple([(name, p.shape, p.dtype, p.requires_grad, p.sharding) for name, p in own]),
                 tuple([(name, other) for name, _, other in layer.tied]),
                 tuple([(child.key, self._static_key(child)) for child in layer.children]),
             )
@@ -213,6 +216,10 @@ class RowMaker:
             notes += [f"{key} tied to {other}" for key, _, other in layer.tied]
             if any(parameter.shape is None for _, parameter in module.parameters):
                 notes.append("lazy: size not yet known")
+            notes += [f"{key} {sharded_text(p)}" for key, p in module.parameters if p.sharding]
+        for output in layer.calls[0].outputs[:1] if layer.calls else ():
+            if (whole := whole_behind(self._trace, output)) is not None:
+                notes.append(f"output {sharded_text(whole)}")
         if not module.registered and parent is not None and _is_registered(parent):
             notes.append("not registered" + (", so not in the totals" if row.params else ""))
         if row.trainable_params < row.params:

@@ -1,6 +1,5 @@
 """Replaying a finished journal into a trace. This runs when a view first asks."""
 
-import gc
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,12 +9,16 @@ from torchloupe.capture import journal as events
 from torchloupe.capture.arguments import handles_in
 from torchloupe.capture.build_backward import BackwardBuilder
 from torchloupe.capture.caveats import caveats_of
+from torchloupe.capture.distributed.outcome import settle_collectives
+from torchloupe.capture.distributed.plumbing import fold_plumbing
+from torchloupe.capture.distributed.wrappers import remove_wrappers
 from torchloupe.capture.draft import Draft
 from torchloupe.capture.journal import Call, Guess, Handle, Journal, Memory, OpEvent, Write
 from torchloupe.capture.numerics import stats_of
 from torchloupe.capture.structures import argument_name
 from torchloupe.capture.tensors import identity_of
 from torchloupe.trace import ModuleCall, Op, RunError, Sighting, TensorInfo, Trace
+from torchloupe.trace.collector import collector_paused
 
 
 @dataclass(slots=True)
@@ -28,14 +31,10 @@ class _OpenCall:
 
 def build_trace(journal: Journal) -> tuple[Trace, dict[int, Any]]:
     """Return the trace, and what the probe measured by tensor id. The journal is used up."""
-    # Millions of new objects and no garbage: collecting would only double the time.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with collector_paused():
+        if journal.place is not None:
+            remove_wrappers(journal)
         return _Builder(journal).run()
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 class _Builder:
@@ -46,6 +45,7 @@ class _Builder:
         self._backward = BackwardBuilder(self._draft, journal)
         self._open: list[_OpenCall] = []
         self._failed_call: int | None = None
+        self._plumbing: set[int] = set()
 
     def run(self) -> tuple[Trace, dict[int, Any]]:
         journal, trace, backward = self._journal, self._trace, self._backward
@@ -61,6 +61,7 @@ class _Builder:
             events.BackwardCall: backward.call,
             events.StepEvent: backward.step,
             events.Inspection: self._inspect,
+            events.Plumbing: lambda _: self._plumbing.add(len(trace.ops) - 1),
         }
         pending = journal.events
         pending.reverse()  # so that each event is freed as soon as it is used
@@ -78,6 +79,11 @@ class _Builder:
             sources = [(self._draft.source_at(site), name) for site, name in places]
             variables = tuple((source, name) for source, name in sources if source and name)
             trace.sightings[number] = Sighting(sources[0][0], variables)
+        trace.key_steps = journal.key_steps
+        if journal.place is not None:
+            (trace.rank, trace.world_size), trace.collectives = journal.place, journal.collectives
+            fold_plumbing(trace, self._plumbing)
+            settle_collectives(trace)
         trace.notes = caveats_of(trace, journal)
         return trace, self._values.measurements
 
@@ -131,6 +137,7 @@ class _Builder:
         written = [values.locate_write(write) for write in event.writes or ()]
         op = draft.add_op(event.name, tuple(inputs), event, kind)
         op.args, op.keywords, op.in_place, op.inner = args, keywords, event.in_place, event.inner
+        op.collective = event.collective
         for storage, region in written:
             values.note_write(op, storage, region)
         op.outputs = tuple([self._produce(handle, op) for handle in event.outputs])

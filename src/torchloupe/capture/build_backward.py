@@ -85,6 +85,8 @@ class BackwardBuilder:
         self._nodes[event.node].output = self._values.read(event.output)
 
     def finish(self) -> None:
+        for unfinished in self._calls:  # a signal ended the process inside it
+            unfinished.backward.stop = len(self._trace.ops)
         for entry, node in self._nodes.items():
             node.next = tuple([self._nodes[n].index if n else None for n, _ in entry.next or ()])
         # No op makes a leaf's node, so it goes with the first op that used the leaf.

@@ -17,6 +17,11 @@ def caveats_of(trace: Trace, journal: Journal) -> list[str]:
         notes.append(
             "Compiled code ran eagerly, so results may differ slightly from a compiled run."
         )
+    if journal.gathered:
+        notes.append(
+            "Memory figures count every weight that FSDP gathers as alive throughout, and leave "
+            "out its buffers for communication."
+        )
     if any(_could_have_fused(trace, call) for call in trace.calls):
         notes.append(
             "nn.MultiheadAttention and nn.TransformerEncoder took their ordinary path, not the "

@@ -10,7 +10,8 @@ from types import CodeType
 from typing import Any, TypeAlias
 
 from torchloupe.capture.clock import Span
-from torchloupe.trace.ops import OpKind
+from torchloupe.trace.keys import KeyStep
+from torchloupe.trace.ops import Collective, OpKind, Sharding
 
 # A code object and a bytecode offset. Turning that into a line number is slow, so it waits.
 Site: TypeAlias = tuple[CodeType, int]
@@ -65,6 +66,7 @@ class Details:
     is_parameter: bool = False
     found: bool = False  # first met as an input, and no op is known to have made it
     measurement: Any = None  # what the probe made of the tensor
+    sharding: Sharding | None = None
 
 
 @dataclass(slots=True)
@@ -95,6 +97,11 @@ class OpEvent:
     span: Span | None = None
     guess: "Guess | None" = None
     carried: list[Handle] | None = None  # inputs that are not among its arguments
+    collective: Collective | None = None
+
+
+class Plumbing:
+    """Says that the op before it only carries a tensor into or out of a DTensor."""
 
 
 @dataclass(slots=True)
@@ -256,6 +263,7 @@ Event: TypeAlias = (
     | BackwardCall
     | StepEvent
     | Inspection
+    | Plumbing
 )
 
 
@@ -280,6 +288,10 @@ class Journal:
     compiled: bool = False
     failure: Failure | None = None
     notes: list[str] = field(default_factory=list)
+    key_steps: list[KeyStep] = field(default_factory=list)
+    place: tuple[int, int] | None = None  # the rank and the world size
+    collectives: list[Collective] = field(default_factory=list)
+    gathered: dict[Handle, Handle] = field(default_factory=dict)  # FSDP's whole weights, to shards
 
     def has_room(self) -> bool:
         """Return whether one more op may be recorded. Once not, the recording is over."""

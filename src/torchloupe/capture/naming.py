@@ -38,6 +38,10 @@ class ModuleNames:
                     _join(prefix, entry.label) if entry.label else _join(prefix, f"<{entry.title}>")
                 )
                 self._add_tree(entry, name, registered=False)
+        for whole, shard in journal.gathered.items():
+            if shard in self.tensor_names:
+                self.tensor_names[whole] = self.tensor_names[shard]
+                self.owner_of[whole] = self.owner_of[shard]
 
     def _unique(self, name: str) -> str:
         self._taken[name] += 1
@@ -77,6 +81,8 @@ class ModuleNames:
     def _tensors(
         self, handles: list[tuple[str, Handle]], prefix: str, owner: int, role: Role
     ) -> tuple[tuple[str, ParameterInfo], ...]:
+        # Between its forward and its backward, a module under FSDP may hold the gathered weights.
+        handles = [(key, self._journal.gathered.get(handle, handle)) for key, handle in handles]
         for key, handle in handles:
             if handle not in self._parameters:
                 name = _join(prefix, key)
@@ -91,8 +97,9 @@ class ModuleNames:
         if final is None:
             return ParameterInfo(name, None, dtype, 0, 0, handle.requires_grad)
         numel = math.prod(size or 0 for size in final.shape)
+        sharding = final.details.sharding if final.details else None
         return ParameterInfo(
-            name, tuple(final.shape), dtype, numel, nbytes_of(final), final.requires_grad
+            name, tuple(final.shape), dtype, numel, nbytes_of(final), final.requires_grad, sharding
         )
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import MethodType
 from typing import Any
 
@@ -15,9 +15,12 @@ from torchloupe.capture import internals
 from torchloupe.capture.arguments import handles_in
 from torchloupe.capture.calls import CallTracker, OnOutermost
 from torchloupe.capture.clock import Clock
+from torchloupe.capture.distributed.collectives import rank_and_world_size
+from torchloupe.capture.distributed.rank import RankCapture
 from torchloupe.capture.eager import compiled_code_runs_eagerly
 from torchloupe.capture.general import GeneralPath
 from torchloupe.capture.journal import Inspection, Journal, NodeRun, OpEvent
+from torchloupe.capture.key_flow import read_key_steps
 from torchloupe.capture.numerics import Meter
 from torchloupe.capture.optimizers import StepTracker
 from torchloupe.capture.quick import make_handler
@@ -26,6 +29,10 @@ from torchloupe.capture.state import State
 from torchloupe.capture.tensors import Probe
 
 _MAX_INSPECTED = 200
+_JOINED_LATE = (
+    "torch.distributed was set up after the recording began, so some collectives are missing. "
+    "Call init_process_group first, or launch with torchrun."
+)
 
 _running: dict[int, Journal] = {}
 
@@ -77,11 +84,15 @@ class Recorder:
         self.calls = CallTracker(state, on_outermost)
         self._general = GeneralPath(state)
         self._mode = _Mode()
+        self._rank = None if state.journal.place is None else RankCapture(state)
+        handler = make_handler(state, self._general)
+        handler = handler if self._rank is None else self._rank.around(handler)
         # Torch insists on a bound method. Binding a closure spares the hot path its attributes.
-        handler = MethodType(make_handler(state, self._general), self._mode)
-        vars(self._mode)["__torch_function__"] = handler
+        vars(self._mode)["__torch_function__"] = MethodType(handler, self._mode)
         self.journal = state.journal
         with ExitStack() as cleanup:
+            if self._rank is not None:
+                cleanup.callback(self._rank.after_restore)
             if snapshot is not None:
                 cleanup.callback(snapshot.restore)
             cleanup.callback(state.tensors.close)
@@ -92,6 +103,8 @@ class Recorder:
             state.locator.stop_at_callers(sys._getframe())
             cleanup.enter_context(compiled_code_runs_eagerly())
             self.calls.install(cleanup)
+            if self._rank is not None:
+                self._rank.install(cleanup)
             StepTracker(state, on_optimizer_step).install(cleanup)
             internals.insert_function_mode(self._mode, modes_above)
             self._cleanup = cleanup.pop_all()
@@ -122,6 +135,11 @@ class Recorder:
                 self._inspect(journal.failure.culprit)
             if not journal.truncated and internals.next_sequence_number() > journal.first_node:
                 state.graph.explore_rest()
+            self._read_key_steps()
+            if self._rank is not None:
+                self._rank.close()
+            elif rank_and_world_size() is not None:
+                journal.notes.append(_JOINED_LATE)
             state.modules.close()
             with internals.unobserved():
                 self._meter.close()
@@ -135,6 +153,12 @@ class Recorder:
         self._general.functions.clear()
         vars(self._mode).clear()
         return journal
+
+    def _read_key_steps(self) -> None:
+        entry = self.journal.model or next(iter(self.journal.modules), None)
+        if entry is not None and "tensordict" in sys.modules:
+            with suppress(Exception):  # most models declare no keys, and some declare odd ones
+                self.journal.key_steps = read_key_steps(entry.ref())
 
     def _inspect(self, culprit: object) -> None:
         """Measure the failed op's inputs, and the whole numbers that may have led to an index."""

@@ -4,6 +4,8 @@ from threading import get_ident
 
 from torchloupe.capture import internals
 from torchloupe.capture.clock import Clock
+from torchloupe.capture.distributed.collectives import rank_and_world_size
+from torchloupe.capture.distributed.tensors import ShardedTensorTable
 from torchloupe.capture.failures import ErrorTracker
 from torchloupe.capture.graph import GraphReader
 from torchloupe.capture.journal import Call, Journal
@@ -30,7 +32,9 @@ class State:
         # Calls that a hook reported, outermost first. None stands for a backward pass.
         self.open_calls: list[Call | None] = []
         self.errors = ErrorTracker()
-        self.tensors = TensorTable(journal.events, probe)
+        journal.place = rank_and_world_size()
+        table = TensorTable if journal.place is None else ShardedTensorTable
+        self.tensors = table(journal.events, probe)
         self.modules = ModuleTable(journal, self.tensors, snapshot.add_module if snapshot else None)
         self.unseen = Unseen(journal, self.tensors, self.open_calls)
         self.hooks = HookSwitch(self.open_calls)

@@ -1,17 +1,21 @@
 """Recording a long program as one journal for each of its steps."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import torch
 from torch import nn
 
-from torchloupe.capture import internals
+from torchloupe.capture import frames, internals
 from torchloupe.capture.calls import CallTracker
-from torchloupe.capture.journal import Journal
+from torchloupe.capture.distributed import collectives
+from torchloupe.capture.journal import Failure, Journal
 from torchloupe.capture.recorder import Recorder
+from torchloupe.trace import Collective
 
 # A training step that never reaches its optimizer is ended at the next call after this many ops.
 _LONGEST_STEP = 200_000
+SIGNALLED = "the process got this signal"
 
 
 class StepRecorder:
@@ -27,7 +31,36 @@ class StepRecorder:
         self._stepped: set[int] = set()  # the parameters of this step's optimizers
         self._is_over = False
         self.recorder: Recorder | None = None
+        self._listening: ExitStack | None = None
         self._start(0)
+
+    @property
+    def collectives(self) -> list[Collective] | None:
+        """The latest collectives of the whole run, if it is a rank of a job."""
+        return None if self._listening is None else list(collectives.LOG.latest)
+
+    def stop_listening(self) -> None:
+        if self._listening is not None:
+            self._listening.close()
+
+    def prepare_to_end(self, signal_name: str) -> Callable[[], Journal | None]:
+        """Note where the program is. A forked copy then calls the result to end the step there."""
+        stack = frames.walk_up(collectives.main_thread_frame())
+        frame = collectives.user_frame(
+            next((f for f in stack if frames.is_user_code(f.f_code)), None)
+        )
+        site = frame and (frame.f_code, frame.f_lasti)
+        was_truncated = self.recorder is not None and self.recorder.journal.truncated
+
+        def end() -> Journal | None:
+            if self.recorder is not None:  # after a fork, a recorder stops itself
+                self.recorder.journal.truncated = was_truncated
+            journal = self.finish(None)
+            if journal is not None:
+                journal.failure = Failure(signal_name, SIGNALLED, site, None, None)
+            return journal
+
+        return end
 
     def finish(self, error: BaseException | None) -> Journal | None:
         """Return the step that was under way, unless recording has stopped."""
@@ -38,6 +71,10 @@ class StepRecorder:
         self._called.clear()
         self._stepped.clear()
         self._is_over = False
+        if self._listening is None and collectives.rank_and_world_size() is not None:
+            # Held from step to step, so that collectives are numbered through the whole run.
+            self._listening = ExitStack()
+            self._listening.enter_context(collectives.LOG.listening())
         self.recorder = Recorder(
             None,
             limit=self._limit,

@@ -126,6 +126,7 @@ class Values:
         )
         if (details := handle.details) is not None:
             value.layout, value.specified = details.layout, details.specified
+            value.sharding = details.sharding
             if details.measurement is not None:
                 value.stats = stats_of(details.measurement)
                 if value.stats is None:

@@ -3,14 +3,18 @@
 import os
 import sys
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
 
+from torchloupe.cli.run_output import Destination, step_to_save
 from torchloupe.cli.run_script import Program, exit_status, print_traceback
+from torchloupe.cli.run_signals import SignalGuard
 from torchloupe.cli.run_steps import KeptSteps
 from torchloupe.import_hook import once_imported
 from torchloupe.running import DEFAULT_LIMIT
+from torchloupe.trace import RunError
 
 if TYPE_CHECKING:
     from torchloupe.capture.journal import Journal
@@ -24,7 +28,11 @@ class _LimitReached(BaseException):
 
 
 class _Session:
-    def __init__(self, numerics: bool, limit: int | None, stops_script: bool) -> None:
+    def __init__(
+        self, numerics: bool, limit: int | None, stops_script: bool, output: str | None
+    ) -> None:
+        self._destination = Destination(output)
+        self.signals = SignalGuard(self._prepare_to_end)
         self.steps = KeptSteps(numerics)
         self._numerics, self._limit, self._stops_script = numerics, limit, stops_script
         self._recorder: StepRecorder | None = None
@@ -36,12 +44,29 @@ class _Session:
             self._recorder = StepRecorder(
                 self._on_step, limit=DEFAULT_LIMIT, numerics=self._numerics
             )
+            if self._destination.is_wanted:
+                self.signals.install()
 
     def finish(self, error: BaseException | None) -> None:
         journal = None if self._recorder is None else self._recorder.finish(error)
+        self._conclude(journal, error and RunError(type(error).__name__, "", None, None, None))
+        if self._recorder is not None:
+            self._recorder.stop_listening()
+
+    def _prepare_to_end(self, signal_name: str) -> Callable[[], None]:
+        from torchloupe.capture.stepping import SIGNALLED
+
+        assert self._recorder is not None
+        end = self._recorder.prepare_to_end(signal_name)
+        return lambda: self._conclude(end(), RunError(signal_name, SIGNALLED, None, None, None))
+
+    def _conclude(self, journal: "Journal | None", ending: RunError | None) -> None:
+        """`ending` serves if the run ended after the last step that was watched."""
         if journal is not None:
             self._add(journal)
         self.steps.report()
+        collectives = None if self._recorder is None else self._recorder.collectives
+        self._destination.save(step_to_save(self.steps, collectives, ending))
 
     def _on_step(self, journal: "Journal") -> bool:
         self._add(journal)
@@ -64,6 +89,14 @@ class _Session:
 @click.option("--steps", type=click.IntRange(1), metavar="N", help="Watch only the first N steps.")
 @click.option("--stop", is_flag=True, help="End the script after those steps.")
 @click.option("--strict", is_flag=True, help="Exit with status 3 if there is a finding.")
+@click.option(
+    "--output",
+    "-o",
+    "--report",
+    metavar="FILE",
+    help="Save the step that failed, or has a finding, or came last: as .json or .json.gz, or as "
+    "an .html report. Under torchrun each rank saves its own, by default torchloupe.rankN.json.",
+)
 @click.argument("script")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def run(
@@ -72,6 +105,7 @@ def run(
     steps: int | None,
     stop: bool,
     strict: bool,
+    output: str | None,
     script: str,
     arguments: tuple[str, ...],
 ) -> None:
@@ -82,7 +116,7 @@ def run(
     if stop and steps is None:
         raise click.UsageError("--stop needs --steps N.")
     program = Program(script, arguments, is_module)
-    session, process = _Session(numerics, steps, stop), os.getpid()
+    session, process = _Session(numerics, steps, stop, output), os.getpid()
     error: BaseException | None = None
     try:
         # Waiting for the script's own import lets it set torch's environment variables first.
@@ -94,8 +128,10 @@ def run(
         if program.has_not_started(raised):
             raise
         error = raised
+    session.signals.hold()
     print_traceback(error)
     status = exit_status(error)
     if os.getpid() == process:
         session.finish(None if isinstance(error, SystemExit) else error)
+    session.signals.release()
     sys.exit(status or (_FOUND_SOMETHING if strict and session.steps.has_findings else 0))

@@ -191,7 +191,7 @@ def _disagreement_lines(comparison: Comparison, found: Disagreement) -> Lines:
 
 def _call_text(item: Collective) -> str:
     line = f" at {item.source}" if item.source else ""
-    return collective_text(item) + line + ("" if item.finished else ", never finished")
+    return collective_text(item) + line + ("" if item.finished else ", and stopped there")
 
 
 def _absence_text(trace: Trace) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from torchloupe.analysis.distributed import group_text, peer_text, placement_text
 from torchloupe.analysis.filters import Names, as_names, is_within, select_ops
 from torchloupe.analysis.wording import (
     arguments_text,
@@ -61,6 +62,7 @@ class Log(TableView):
     def _table(self, most: int | None = None) -> Table:
         columns = [Column("#", "quiet", is_number=True), Column("Op", "strong")]
         columns += [Column("Inputs", "shape"), Column("Outputs", "shape")]
+        columns += [Column("Communication", "notice")]
         columns += [Column("Arguments")] if self._arguments else []
         columns += [Column(t, is_number=True) for t in ("In size", "Out size") if self._memory]
         columns += [Column("Time", is_number=True)] if self._trace.has_timing else []
@@ -91,6 +93,7 @@ class Log(TableView):
         if op.error is not None:
             outputs = f"raised {op.error.partition(':')[0]}"
         cells = [str(op.index), op.name, _tensors_text(inputs, shows_device), outputs]
+        cells.append(_communication_text(op))
         if self._arguments:
             cells.append(arguments_text(op))
         if self._memory:
@@ -159,6 +162,14 @@ def _check_module(trace: Trace, pattern: str) -> None:
         raise LoupeError(f"This run has no module named {pattern!r}.{hint}")
 
 
+def _communication_text(op: Op) -> str:
+    item = op.collective
+    if item is None:
+        return ""
+    parts = [bytes_text(item.nbytes) if item.shapes else "", item.reduction, peer_text(item)]
+    return ", ".join(filter(None, [*parts, item.issuer and f"by {item.issuer}", group_text(item)]))
+
+
 def _stats_cells(stats: Stats | None) -> list[str]:
     if stats is None:
         return ["", "", ""]
@@ -173,6 +184,8 @@ def _tensors_text(values: Sequence[TensorInfo], shows_device: bool) -> str:
     texts = []
     for value in values:
         text = f"{tensor_text(value)} {value.device}" if shows_device else tensor_text(value)
+        if value.sharding is not None:
+            text += f" {placement_text(value.sharding)}"
         if value.name is not None and value.role != "input":
             own_name = ".".join(value.name.split(".")[-2 if value.role == "gradient" else -1 :])
             text = f"{own_name} {text}"
@@ -192,13 +205,18 @@ def _op_data(op: Op) -> dict[str, Any]:
         "forward": op.forward,
         "error": op.error,
         "seconds": op.seconds,
+        "collective_group": op.collective and group_text(op.collective),
+        "collective_bytes": op.collective and op.collective.nbytes,
     }
 
 
 def _tensor_data(values: Sequence[TensorInfo]) -> list[dict[str, Any]]:
     keys = ("id", "shape", "dtype", "device", "requires_grad", "nbytes", "name")
     return [
-        {key: getattr(value, key) for key in keys} | _stats_data(value.stats) for value in values
+        {key: getattr(value, key) for key in keys}
+        | _stats_data(value.stats)
+        | (asdict(value.sharding) if value.sharding else {})
+        for value in values
     ]
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, TypedDict, Unpack
 
 from torchloupe.analysis.costs import Cost, RunCosts, require_timing
+from torchloupe.analysis.distributed import local_share, traffic_text
 from torchloupe.analysis.layer_rows import (
     Row,
     RowMaker,
@@ -196,7 +197,7 @@ class Summary(TableView):
             frozen = f"{trainable:,} trainable, {total - trainable:,} frozen"
             text += ", all trainable" if trainable == total else f", {frozen}"
         lines: list[tuple[str, Tone]] = [(text, "strong")]
-        lines += flops_lines(self._costs)
+        lines += flops_lines(self._costs) + self._rank_lines()
         if lazy:
             lines.append((f"No size yet for {plural(lazy, 'lazy parameter')}.", "notice"))
         if any(row.shared_params and not row.params for row in self.rows):
@@ -209,6 +210,23 @@ class Summary(TableView):
         if not self._trace.ran:
             lines.append(("The model was not run. Give it inputs to see shapes.", "quiet"))
         return lines + caveat_lines(self._trace)
+
+    def _rank_lines(self) -> list[tuple[str, Tone]]:
+        trace = self._trace
+        if trace.rank is None:
+            return []
+        shares = list(map(local_share, self._parameters))
+        count, size = (sum(share[part] for share in shares) for part in (0, 1))
+        held = f"{plural(count, 'parameter')} ({bytes_text(size)})"
+        lines: list[tuple[str, Tone]] = [
+            (f"Rank {trace.rank} of {trace.world_size} holds {held}", "strong")
+        ]
+        if traffic := traffic_text(trace):
+            lines.append((f"Collectives: {traffic}", "strong"))
+        if any(v.sharding for op in trace.ops if op.call is not None for v in op.outputs):
+            values = ", and the values of this rank's part" if trace.has_numerics else ""
+            lines.append((f"An op on DTensors counts the FLOPs of all its ranks{values}.", "quiet"))
+        return lines
 
     def _data(self) -> dict[str, Any]:
         return {

@@ -35,7 +35,7 @@ def _covers(outer: Key, inner: Key) -> bool:
 class _KeyFlow:
     def __init__(self, steps: list[KeyStep], trace: Trace | None) -> None:
         self._steps, self._diagram = steps, Diagram(f"{steps[0].title}, keys")
-        self._calls = {} if trace is None else _first_calls(trace, steps)
+        self._calls = {} if trace is None else first_calls(trace, steps)
         self._inputs: dict[Key, _Value] = {}
         self._written: list[_Value] = []
         self._current: dict[Key, _Value] = {}
@@ -159,7 +159,7 @@ class _KeyFlow:
         return ""
 
 
-def _first_calls(trace: Trace, steps: list[KeyStep]) -> dict[str, ModuleCall]:
+def first_calls(trace: Trace, steps: list[KeyStep]) -> dict[str, ModuleCall]:
     calls = {
         trace.modules[call.module].name: call
         for call in reversed(trace.calls)

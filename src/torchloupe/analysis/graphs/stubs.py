@@ -1,6 +1,8 @@
 """Choosing the arrows that become tags, because they would run the length of the picture."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from torchloupe.analysis.graphs.diagram import Diagram, Edge
 
@@ -10,29 +12,54 @@ MAX_SOURCE_ROWS = 8
 _MAX_NAMED_TAGS = 3
 
 
-def mark_stubs(diagram: Diagram) -> None:
-    """Keep a much-used value's shallowest arrows, and a much-fed node's deepest."""
-    rows = diagram.rows()
-    leaving: defaultdict[str, list[Edge]] = defaultdict(list)
-    arriving: defaultdict[str, list[Edge]] = defaultdict(list)
-    for edge in diagram.edges:
-        if edge.kind == "data":
-            leaving[edge.source].append(edge)
-    for edges in leaving.values():
-        used_at = {rows[edge.target] for edge in edges}
-        top = min(used_at)
-        for edge in edges:
-            if len(used_at) > MAX_USER_ROWS and rows[edge.target] > top:
-                edge.kind = "stub"
+class Reach(NamedTuple):
+    """An arrow, with the rows that it starts and ends in."""
+
+    value: Hashable
+    user: Hashable
+    top: int
+    bottom: int
+
+
+def find_stubs(arrows: Sequence[Reach]) -> set[int]:
+    """Return all but a much-used value's shallowest arrows, and a much-fed node's deepest."""
+    stubs: set[int] = set()
+    leaving: defaultdict[Hashable, list[int]] = defaultdict(list)
+    arriving: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for index, arrow in enumerate(arrows):
+        leaving[arrow.value].append(index)
+    for indices in leaving.values():
+        used_at = {arrows[index].bottom for index in indices}
+        first = min(used_at)
+        for index in indices:
+            if len(used_at) > MAX_USER_ROWS and arrows[index].bottom > first:
+                stubs.add(index)
             else:
-                arriving[edge.target].append(edge)
-    for edges in arriving.values():
-        made_at = {rows[edge.source] for edge in edges}
+                arriving[arrows[index].user].append(index)
+    for indices in arriving.values():
+        made_at = {arrows[index].top for index in indices}
         if len(made_at) > MAX_SOURCE_ROWS:
-            bottom = max(made_at)
-            for edge in edges:
-                if rows[edge.source] < bottom:
-                    edge.kind = "stub"
+            last = max(made_at)
+            stubs.update(index for index in indices if arrows[index].top < last)
+    return stubs
+
+
+def arriving_tags(names: Sequence[str]) -> list[str]:
+    if len(names) > _MAX_NAMED_TAGS:
+        return [f"← {len(names)} earlier"]
+    return [f"← {name}" for name in names]
+
+
+def leaving_tag(name: str, users: int, first_user: str) -> str:
+    return f"{name} → {users} more" if users > 1 else f"→ {first_user}"
+
+
+def mark_stubs(diagram: Diagram) -> None:
+    rows = diagram.rows()
+    edges = [edge for edge in diagram.edges if edge.kind == "data"]
+    arrows = [Reach(e.source, e.target, rows[e.source], rows[e.target]) for e in edges]
+    for index in find_stubs(arrows):
+        edges[index].kind = "stub"
 
 
 def stub_tags(diagram: Diagram) -> dict[str, list[str]]:
@@ -44,12 +71,8 @@ def stub_tags(diagram: Diagram) -> dict[str, list[str]]:
         if edge.kind == "stub":
             sources[edge.target].append(edge._name or titles[edge.source])
             targets[edge.source].append(edge)
-    tags: dict[str, list[str]] = {}
-    for node, names in sources.items():
-        is_few = len(names) <= _MAX_NAMED_TAGS
-        tags[node] = [f"← {name}" for name in names] if is_few else [f"← {len(names)} earlier"]
+    tags = {node: arriving_tags(names) for node, names in sources.items()}
     for node, edges in targets.items():
-        name = edges[0]._name or titles[node]
-        tag = f"{name} → {len(edges)} more" if len(edges) > 1 else f"→ {titles[edges[0].target]}"
+        tag = leaving_tag(edges[0]._name or titles[node], len(edges), titles[edges[0].target])
         tags.setdefault(node, []).append(tag)
     return tags

@@ -6,8 +6,8 @@ from collections.abc import Collection, Hashable
 
 from torchloupe.analysis.graphs.blocks import Block
 from torchloupe.analysis.graphs.diagram import Diagram, Edge, EdgeKind, Group, Node
-from torchloupe.analysis.graphs.families import family_of
 from torchloupe.analysis.graphs.flow import Flow, Held, Link
+from torchloupe.analysis.graphs.naming import block_family, block_names
 from torchloupe.analysis.graphs.stubs import mark_stubs
 from torchloupe.analysis.wording import bytes_text, listed, plural, printable
 
@@ -24,24 +24,6 @@ def diagram_of(
     view.connect()
     mark_stubs(view.diagram)
     return view.diagram
-
-
-def _relative(name: str, prefix: str) -> str:
-    """Drop the name of the frame, but for its last part where only a number would be left."""
-    rest = name.removeprefix(prefix)
-    if rest != name and rest[:1].isdigit():
-        return f"{prefix[:-1].rpartition('.')[2]}.{rest}"
-    return rest
-
-
-def _span(first: str, last: str) -> str:
-    """Return "h.0–11" for the names "h.0" and "h.11"."""
-    stem = first.rstrip("0123456789")
-    if first == last:
-        return first
-    if stem != first and last.startswith(stem) and last[len(stem) :].isdigit():
-        return f"{first}–{last[len(stem) :]}"
-    return f"{first} … {last}"
 
 
 class _View:
@@ -63,7 +45,7 @@ class _View:
             if is_done:
                 self._node_of += self._node_of[block.start :] * (block.count - 1)
             elif block in opened:
-                name, class_name = self._names(block, prefix)
+                name, class_name = block_names(self._flow, block, prefix)
                 group = Group(f"g{len(self._repeats)}", name, class_name, around.id or None)
                 group.count = block.count
                 self.diagram.groups.append(group)
@@ -78,25 +60,6 @@ class _View:
                 self._node_of += [node] * (block.stop - block.start)
         for index, node in enumerate(self._node_of):
             node._steps.append(index)
-
-    def _names(self, block: Block, prefix: str) -> tuple[str, str]:
-        if block.kind == "bookkeeping":
-            return "indices and masks", ""
-        if block.kind == "part":
-            return f"{self._flow.noun}s {block.start:,} to {block.stop - 1:,}", ""
-        if block.unit.call is None:
-            calls = [self._flow.names_of(c.call)[0] for c in block.children if c.call is not None]
-            if len(set(calls)) > len(block.first_turn):
-                return _span(_relative(calls[0], prefix), _relative(calls[-1], prefix)), ""
-            return "repeated", ""
-        name, class_name = self._flow.names_of(block.unit.call)
-        name = _relative(name, prefix)
-        if block.count > 1 and (call := block.children[-1].call) is not None:
-            last = _relative(self._flow.names_of(call)[0], prefix)
-            name = _span(name, last)
-        return (
-            (class_name, "") if name in ("", class_name, f"<{class_name}>") else (name, class_name)
-        )
 
     def _port_key(self, index: int) -> Hashable:
         step = self._steps[index]
@@ -119,26 +82,21 @@ class _View:
             node._family, node.source, node._tooltip = step.family, step.source, step.tooltip
             node.kind = node.kind if times else step.kind
             if block.unit.call is not None:
-                name, node._class_name = self._names(block, prefix)
+                name, node._class_name = block_names(self._flow, block, prefix)
                 if step.kind != "op" or not self._flow.is_built_in_layer(block.unit.call):
                     details.insert(0, title)
                 title = name
             if step.kind in ("error", "backward") and step.source is not None:
                 details.append(str(step.source))
         else:
-            title, node._class_name = self._names(block, prefix)
+            title, node._class_name = block_names(self._flow, block, prefix)
             self._closed.add(node.id)
             inner = self._steps[block.start : block.start + block.turn_length]
             details = [] if block.unit.call is not None else [plural(len(inner), self._flow.noun)]
             node._tooltip = listed([s.label.partition("\n")[0] for s in inner], 12)
             if block.unit.call is not None:
                 node.source = self._flow.trace.calls[block.unit.call].source
-            families = {s.family for s in inner} - {"shape", "arithmetic", "other"}
-            if all(child.call is None for child in block.inside):
-                if (named := family_of(node._class_name)) != "other":
-                    node._family = named
-                elif len(families) == 1:
-                    node._family = families.pop()
+            node._family = block_family(self._flow, block, node._class_name)
             if any(s.kind == "error" for s in inner):
                 node.kind = node._family = "error"
                 details.append("failed inside")

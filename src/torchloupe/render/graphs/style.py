@@ -46,6 +46,7 @@ _LEGEND_NAMES = {
     "dropped": "not selected",
     "error": "failed",
 }
+FAMILIES = {family: _LEGEND_NAMES.get(family, family) for family in _HUES}
 _HEAT = "#e8590c"
 
 
@@ -108,4 +109,4 @@ class Style:
         if self.heat is not None:
             return [(text, self.theme.heat(share)) for text, share in self.heat_legend]
         used = {node._family for node in diagram.nodes}
-        return [(_LEGEND_NAMES.get(f, f), self.theme.colors(f)[0]) for f in _HUES if f in used]
+        return [(name, self.theme.colors(f)[0]) for f, name in FAMILIES.items() if f in used]

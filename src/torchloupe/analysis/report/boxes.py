@@ -1,0 +1,52 @@
+"""A graph as a tree of boxes, any of which the viewer can open in place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Wire(NamedTuple):
+    """A step's reading of what an earlier step made."""
+
+    source: int
+    target: int
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class Box:
+    """The steps from `start` to `stop`. A box with no children is one step."""
+
+    start: int
+    stop: int
+    title: str
+    detail: str = ""
+    kind: str = "module"
+    family: str = "module"
+    call: int | None = None
+    op: int | None = None
+    count: int = 1  # how many turns it repeats
+    is_open: bool = False  # in the overview
+    children: Sequence["Box"] = ()
+    held: Sequence[str] = ()  # the tensors that it uses and no step makes
+    stubs: Sequence[str] = ()  # the tags that stand for arrows
+    layout: int | None = None
+    values: Sequence[int] = ()  # the step behind each value that its layout numbers
+
+
+@dataclass(slots=True)
+class BoxGraph:
+    root: Box
+    wires: list[Wire]  # ordered by target
+    notes: list[str] = field(default_factory=list)
+
+    def boxes(self) -> list[Box]:
+        """Return every box, each followed by those inside it."""
+        found, pending = [], [self.root]
+        while pending:
+            found.append(pending.pop())
+            pending += reversed(found[-1].children)
+        return found
+
+    def steps(self) -> list[Box]:
+        return [box for box in self.boxes()[1:] if not box.children]

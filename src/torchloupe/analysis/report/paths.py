@@ -1,0 +1,58 @@
+"""Where a finding lies in the forward graph."""
+
+from dataclasses import dataclass
+
+from torchloupe.analysis.diagnosis import Finding
+from torchloupe.analysis.report.boxes import BoxGraph
+from torchloupe.trace import Op, Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Trail:
+    """Steps: the one that a finding is about, its origins, and all that lie between."""
+
+    end: int | None
+    origins: list[int]
+    path: list[int]
+
+
+class TrailFinder:
+    def __init__(self, trace: Trace, graph: BoxGraph) -> None:
+        self._trace, self._wires = trace, graph.wires
+        steps = graph.steps()
+        self._step_of: dict[int | None, int] = {
+            box.op: box.start for box in steps if box.op is not None
+        }
+        self._failure = next((box.start for box in steps if box.kind == "error"), None)
+
+    def find(self, finding: Finding) -> Trail:
+        ops = [self._trace.ops[index] for index in finding.ops]
+        steps = [self._step_for(op) for op in ops]
+        error = self._trace.error
+        if ops and ops[0].source == finding.source and steps[0] is not None:
+            end: int | None = steps[0]
+        elif error is not None and error.source == finding.source and self._failure is not None:
+            end = self._failure
+        else:
+            end = None
+        origins = [step for step in dict.fromkeys(steps) if step is not None and step != end]
+        ends = origins if end is None else [end, *origins]
+        return Trail(end, origins, self._between(ends))
+
+    def _step_for(self, op: Op) -> int | None:
+        """A backward op is shown at the op that it differentiates."""
+        is_elsewhere = op.index not in self._step_of and op.forward is not None
+        return self._step_of.get(op.forward if is_elsewhere else op.index)
+
+    def _between(self, ends: list[int]) -> list[int]:
+        """Return the steps that one end leads to and that lead to another, with the ends."""
+        if len(ends) < 2:
+            return ends
+        after, before = set(ends), set(ends)
+        for wire in self._wires:
+            if wire.source in after:
+                after.add(wire.target)
+        for wire in reversed(self._wires):
+            if wire.target in before:
+                before.add(wire.source)
+        return sorted(after & before)

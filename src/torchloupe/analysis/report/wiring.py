@@ -1,0 +1,114 @@
+"""Giving each box its ports, its layout and the tags of its stubs, parents first."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from torchloupe.analysis.graphs.stubs import arriving_tags, leaving_tag
+from torchloupe.analysis.report.boxes import Box, BoxGraph, Wire
+from torchloupe.analysis.report.layout import Arrow, Layout, Pattern, lay_out
+
+# Once layouts with this many segments have been untangled, the rest get a single sweep.
+_SEGMENTS_WITH_FULL_EFFORT = 30_000
+_MAX_SWEEPS = 12
+
+
+@dataclass(slots=True)
+class _Traffic:
+    """The wires that have an end in one box."""
+
+    within: list[Wire] = field(default_factory=list)
+    entering: list[Wire] = field(default_factory=list)
+    leaving: list[Wire] = field(default_factory=list)
+    stubs_in: list[Wire] = field(default_factory=list)
+    stubs_out: list[Wire] = field(default_factory=list)
+    inputs: Sequence[int] = ()  # the step behind each port, from left to right
+    outputs: Sequence[int] = ()
+
+
+def lay_out_boxes(graph: BoxGraph) -> list[Layout]:
+    """Fill in each box's layout and stubs. Boxes that are wired alike share one layout."""
+    return _Wiring(graph).run()
+
+
+class _Wiring:
+    def __init__(self, graph: BoxGraph) -> None:
+        self._steps = graph.steps()
+        self._pending = [(graph.root, _Traffic(graph.wires))]
+        self._numbers: dict[Pattern, int] = {}
+        self._layouts: list[Layout] = []
+        self._segments = 0
+
+    def run(self) -> list[Layout]:
+        while self._pending:
+            self._share_out(*self._pending.pop())
+        return self._layouts
+
+    def _share_out(self, box: Box, traffic: _Traffic) -> None:
+        """Lay out a box, and hand each of its wires down to the children that it touches."""
+        children, first = box.children, len(traffic.inputs)
+        # With the input ports counted in, a bisection gives the number of the item.
+        starts = [-1] * first + [child.start for child in children[1:]]
+        inner: defaultdict[int, _Traffic] = defaultdict(_Traffic)
+        bundles: defaultdict[Arrow, list[Wire]] = defaultdict(list)
+        values = {step: port for port, step in enumerate(traffic.inputs)}
+        exits = {step: first + len(children) + n for n, step in enumerate(traffic.outputs)}
+        for wire in traffic.entering:
+            port = values[wire.source]
+            bundles[port, port, bisect_right(starts, wire.target)].append(wire)
+        for wire in traffic.within:
+            source, target = bisect_right(starts, wire.source), bisect_right(starts, wire.target)
+            if source == target:
+                inner[source].within.append(wire)
+            else:
+                bundles[values.setdefault(wire.source, len(values)), source, target].append(wire)
+        for wire in traffic.leaving:
+            value = values.setdefault(wire.source, len(values))
+            bundles[value, bisect_right(starts, wire.source), exits[wire.source]].append(wire)
+        anchors = [first + n for n, child in enumerate(children) if child.kind == "input"]
+        pattern = Pattern(first, len(children), len(exits), tuple(bundles), tuple(anchors))
+        box.layout, box.values = self._number_of(pattern), list(values)
+        layout = self._layouts[box.layout]
+        frames = {first + n for n, child in enumerate(children) if child.children}
+        for arrow, wires in bundles.items():
+            _, source, target = arrow
+            if arrow in layout.stubs:
+                inner[source].stubs_out += wires
+                inner[target].stubs_in += wires
+                continue
+            if source in frames:
+                inner[source].leaving += wires
+            if target in frames:
+                inner[target].entering += wires
+        for wire in traffic.stubs_in:
+            inner[bisect_right(starts, wire.target)].stubs_in.append(wire)
+        for wire in traffic.stubs_out:
+            inner[bisect_right(starts, wire.source)].stubs_out.append(wire)
+        for item, child in enumerate(children, first):
+            if item in inner:
+                child.stubs = self._tags(inner[item])
+            if child.children:
+                inner[item].inputs = [box.values[value] for value in layout.inputs.get(item, ())]
+                inner[item].outputs = [box.values[value] for value in layout.outputs.get(item, ())]
+                self._pending.append((child, inner[item]))
+
+    def _number_of(self, pattern: Pattern) -> int:
+        number = self._numbers.setdefault(pattern, len(self._layouts))
+        if number == len(self._layouts):
+            sweeps = _MAX_SWEEPS if self._segments < _SEGMENTS_WITH_FULL_EFFORT else 1
+            self._layouts.append(lay_out(pattern, sweeps))
+            self._segments += len(self._layouts[-1].segments)
+        return number
+
+    def _tags(self, traffic: _Traffic) -> list[str]:
+        steps, tags = self._steps, []
+        if traffic.stubs_in:
+            names = {w.source: w.name or steps[w.source].title for w in traffic.stubs_in}
+            tags += arriving_tags(list(names.values()))
+        if traffic.stubs_out:
+            wire, users = traffic.stubs_out[0], {wire.target for wire in traffic.stubs_out}
+            is_one_value = all(other.source == wire.source for other in traffic.stubs_out)
+            name = (wire.name or steps[wire.source].title) if is_one_value else ""
+            tags.append(leaving_tag(name, len(users), steps[wire.target].title).strip())
+        return tags

@@ -1,0 +1,125 @@
+"""Everything that a report says about a run."""
+
+from typing import Any
+
+from torchloupe.analysis.costs import RunCosts
+from torchloupe.analysis.diagnosis import diagnose
+from torchloupe.analysis.layer_tree import LayerTree
+from torchloupe.analysis.report.boxes import BoxGraph
+from torchloupe.analysis.report.paths import Trail, TrailFinder
+from torchloupe.analysis.wording import printable, shape_text
+from torchloupe.render.caveats import caveat_lines
+from torchloupe.render.diagnosis import Diagnosis, finding_lines
+from torchloupe.render.graphs.style import FAMILIES
+from torchloupe.render.report.assets import HEAT_LEVELS
+from torchloupe.render.report.graph_data import differences, graph_data, graphs_of
+from torchloupe.render.report.run_data import RunData
+from torchloupe.render.report.sources import Sources
+from torchloupe.render.report.texts import Texts
+from torchloupe.render.summary import Summary
+from torchloupe.render.table import Table, Tone
+from torchloupe.trace import Trace
+
+_MAX_PLAIN_LINES = 200
+_MAX_ALIVE = 200
+
+
+class Content:
+    def __init__(self, trace: Trace, *, source: bool) -> None:
+        self._trace, self._costs = trace, RunCosts(trace)
+        self._text, self._sources = Texts(), Sources(trace, with_text=source)
+        self._summary = Summary(LayerTree(trace), self._costs)
+        self._findings = diagnose(trace)
+
+    def data(self) -> dict[str, Any]:
+        trace, graphs = self._trace, graphs_of(self._trace)
+        data = {
+            "title": printable(trace.title),
+            "notes": list(map(printable, trace.notes)),
+            "error": [text for text, tone in self._told(caveat_lines(trace)) if tone == "error"],
+            "errorPlace": self._sources(trace.error and trace.error.source),
+            "families": FAMILIES,
+            "heatLevels": HEAT_LEVELS,
+            "graphs": {name: graph_data(graph, self._text) for name, graph in graphs.items()},
+            **RunData(self._costs, self._text, self._sources).data(),
+            "summary": self._summary_data(),
+            "memory": self._memory_data(),
+            "findings": self._findings_data(graphs["forward"]),
+            "withoutFindings": [] if self._findings else Diagnosis(trace, ())._table().footer,
+        }
+        return data | {"sources": self._sources.data(), "texts": self._text.all()}
+
+    def plain_summary(self) -> Table:
+        """Return what a reader sees where scripts are off: the layers, and the findings."""
+        table = self._summary._table(_MAX_PLAIN_LINES)
+        table.footer = self._told(table.footer) + self._told(finding_lines(self._findings))
+        return table
+
+    def _told(self, lines: list[tuple[str, Tone]]) -> list[tuple[str, Tone]]:
+        """Return lines as the page may show them."""
+        shown = self._sources.censor([text for text, _ in lines])
+        pairs = zip(shown, lines, strict=True)
+        return [(printable(text), tone) for text, (_, tone) in pairs if text is not None]
+
+    def _summary_data(self) -> dict[str, Any]:
+        summary = self._summary.options(max_depth=None)
+        table, rows = summary._table(), iter(summary.rows)
+        lines, calls = [], []
+        row_of_call = [-1] * len(self._trace.calls)
+        for number, line in enumerate(table.lines):
+            lines.append([line.guide + printable(line.cells[0]), *map(printable, line.cells[1:])])
+            # A line with no name goes on from the row above.
+            layers = next(rows)._layers if line.cells[0] else ()
+            own = [call.index for layer in layers for call in layer.calls]
+            for call in own:
+                row_of_call[call] = number
+            below = (c.index for top in layers for layer in top.walk() for c in layer.calls)
+            calls.append(next(below, -1 if line.cells[0] else calls[-1] if calls else -1))
+        return {
+            "columns": [[column.title, column.tone, column.is_number] for column in table.columns],
+            "lines": lines,
+            "calls": calls,
+            "lineOfCall": row_of_call,
+            "footer": [line for line in self._told(table.footer) if line[1] != "error"],
+        }
+
+    def _memory_data(self) -> dict[str, Any]:
+        memory = self._costs.memory
+        alive = [] if memory.peak_op is None else memory.alive_at(memory.peak_op)
+        return {
+            "live": differences(memory.live_bytes),
+            "peak": memory.peak_op,
+            "weights": memory.param_bytes + memory.buffer_bytes,
+            "aliveCount": len(alive),
+            "alive": [
+                {
+                    "bytes": tensor.nbytes,
+                    "shape": f"{shape_text(tensor.shape)} {tensor.dtype}" if tensor.dtype else "",
+                    "name": printable(tensor.name or ""),
+                    "op": -1 if tensor.op is None else tensor.op,
+                    "isSaved": tensor.is_saved,
+                }
+                for tensor in alive[:_MAX_ALIVE]
+            ],
+        }
+
+    def _findings_data(self, forward: BoxGraph | str) -> list[dict[str, Any]]:
+        if not self._findings:
+            return []
+        finder = None if isinstance(forward, str) else TrailFinder(self._trace, forward)
+        described = []
+        for finding in self._findings:
+            trail = Trail(None, [], []) if finder is None else finder.find(finding)
+            (headline, _), *lines = self._told(finding_lines([finding]))
+            described.append(
+                {
+                    "kind": finding.kind,
+                    "headline": headline.removeprefix(f"{finding.kind}: "),
+                    "lines": lines,
+                    "ops": finding.ops,
+                    "end": trail.end,
+                    "origins": trail.origins,
+                    "path": trail.path,
+                }
+            )
+        return described

@@ -1,0 +1,54 @@
+"""The report as a page, and as the output of a notebook cell."""
+
+import base64
+import html
+import json
+import zlib
+from string import Template
+
+from torchloupe.analysis.wording import printable
+from torchloupe.render import markup
+from torchloupe.render.report.assets import asset, script, stylesheet
+from torchloupe.render.report.content import Content
+from torchloupe.trace import Trace
+from torchloupe.trace.collector import collector_paused
+
+REPORT_EXTENSIONS = (".html", ".htm")
+# Hosts that strip the frame, as from an untrusted notebook, thereby uncover the summary.
+_CELL = """<div class="torchloupe-report">\
+<style>.torchloupe-report > iframe + .torchloupe {{ display: none; }}</style>\
+<iframe title="{title}" sandbox="allow-scripts allow-downloads" allow="fullscreen" \
+style="width: 100%; height: 640px; border: 1px solid #8886; border-radius: 8px; \
+box-sizing: border-box" srcdoc="{page}"></iframe>{summary}</div>"""
+
+
+def report_html(trace: Trace, *, source: bool = True) -> str:
+    """Return the whole page. Without `source` it has no source text and no folder names."""
+    return _page_and_summary(trace, source)[0]
+
+
+def notebook_html(trace: Trace, *, source: bool = True) -> str:
+    """Return the page in a frame of its own, so that it shares nothing with the notebook."""
+    page, summary = _page_and_summary(trace, source)
+    # Notebooks would read what lies between two dollar signs as mathematics.
+    framed = html.escape(page).replace("$", "&#36;")
+    return _CELL.format(title=_title(trace), page=framed, summary=summary)
+
+
+def _title(trace: Trace) -> str:
+    return html.escape(f"{printable(trace.title)} · torchloupe")
+
+
+def _page_and_summary(trace: Trace, source: bool) -> tuple[str, str]:
+    with collector_paused():
+        content = Content(trace, source=source)
+        data = json.dumps(content.data(), separators=(",", ":"), allow_nan=False)
+        summary = markup.html_block(markup.table_html(content.plain_summary()))
+    page = Template(asset("page.html")).substitute(
+        title=_title(trace),
+        style=stylesheet(),
+        summary=summary,
+        data=base64.b64encode(zlib.compress(data.encode("ascii"))).decode("ascii"),
+        script=script(),
+    )
+    return page, summary

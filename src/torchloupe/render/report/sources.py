@@ -1,0 +1,69 @@
+"""The source lines in a report, and leaving them out."""
+
+import linecache
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from torchloupe.analysis.code import read_code
+from torchloupe.analysis.wording import printable
+from torchloupe.trace import Source, Trace
+
+_CONTEXT = 4
+_MAX_LINE = 200
+_QUOTE = re.compile(r"(  \S.*?:\d+)   .*")
+_TRACEBACK = re.compile(r'\s*File ".*", line \d+')
+_EXCEPTION = re.compile(r"\s*[\w.]*(Error|Exception)\b")
+
+
+class Sources:
+    """Numbers the lines that the page refers to."""
+
+    def __init__(self, trace: Trace, *, with_text: bool) -> None:
+        self._code = read_code(trace) if with_text else {}
+        self._with_text = with_text
+        self._numbers: dict[Source, int] = {}
+
+    def __call__(self, source: Source | None) -> int:
+        return -1 if source is None else self._numbers.setdefault(source, len(self._numbers))
+
+    def data(self) -> dict[str, Any]:
+        files: dict[str, int] = {}
+        lines: list[dict[int, str]] = []
+        places = []
+        edited = {s.file for s, text in self._code.items() if not _is_unchanged(s, text)}
+        for source in self._numbers:
+            file = files.setdefault(source.file, len(files))
+            lines += [{}] if file == len(lines) else []
+            if source.file in edited and source in self._code:
+                lines[file][source.line] = printable(self._code[source])
+            elif source in self._code:
+                lines[file] |= _context(source)
+            places.append([printable(str(source)), printable(source.function), file, source.line])
+        paths = [printable(path) if self._with_text else "" for path in files]
+        return {"places": places, "paths": paths, "lines": lines, "hasText": self._with_text}
+
+    def censor(self, lines: Iterable[str]) -> list[str | None]:
+        """Return a message's lines. If source text is left out, one that is only code is None."""
+        if self._with_text:
+            return list(lines)
+        kept: list[str | None] = []
+        in_traceback = False
+        for line in lines:
+            # TorchScript and worker processes put whole tracebacks in their messages.
+            in_traceback = bool(_TRACEBACK.match(line)) or (
+                in_traceback and not _EXCEPTION.match(line)
+            )
+            kept.append(None if in_traceback else _QUOTE.sub(r"\1", line))
+        return kept
+
+
+def _is_unchanged(source: Source, recorded: str) -> bool:
+    now = linecache.getline(source.file, source.line).strip()
+    return now == recorded or (len(recorded) > _MAX_LINE // 2 and now.startswith(recorded))
+
+
+def _context(source: Source) -> dict[int, str]:
+    numbers = range(max(1, source.line - _CONTEXT), source.line + _CONTEXT + 1)
+    texts = {number: linecache.getline(source.file, number) for number in numbers}
+    return {n: printable(t.rstrip().expandtabs(4)[:_MAX_LINE]) for n, t in texts.items() if t}

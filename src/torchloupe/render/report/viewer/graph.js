@@ -1,0 +1,126 @@
+// One graph: a tree of boxes over a sequence of steps, and the wires between the steps.
+
+import { run, summed, textAt } from "./run.js";
+
+const graphs = new Map();
+
+export function graphNamed(name) {
+  if (!graphs.has(name)) graphs.set(name, new Graph(name, run.graphs[name]));
+  return graphs.get(name);
+}
+
+class Graph {
+  constructor(name, data) {
+    this.name = name;
+    this.missing = data.missing;
+    this.notes = data.notes ?? [];
+    this.overview = new Set(data.open);
+    this.boxes = [];
+    this.steps = [];
+    this.byOp = new Map();
+    this.byCall = new Map();
+    if (this.missing) return;
+    this.sources = summed(data.sources);
+    this.targets = summed(data.targets);
+    this.readBoxes(data);
+    this.root = this.boxes[0];
+  }
+
+  readBoxes(data) {
+    const [calls, ops] = [summed(data.call), summed(data.op)];
+    let [parent, frames] = [null, 0];
+    data.children.forEach((size, id) => {
+      const box = {
+        id,
+        parent,
+        size,
+        position: parent?.children.length,
+        children: [],
+        start: this.steps.length,
+        stop: this.steps.length + 1,
+        title: textAt(data.title[id]),
+        detail: textAt(data.detail[id]),
+        kind: textAt(data.kind[id]),
+        family: textAt(data.family[id]),
+        call: calls[id],
+        op: ops[id],
+        held: data.held[id],
+        stubs: data.stubs[id],
+        isOpen: this.overview.has(id),
+      };
+      this.boxes.push(box);
+      parent?.children.push(box);
+      if (box.op >= 0) this.byOp.set(box.op, box);
+      if (box.call >= 0 && !this.byCall.has(box.call)) this.byCall.set(box.call, box);
+      if (size) {
+        box.layout = data.layouts[data.layout[frames]];
+        box.values = data.values[frames++];
+        parent = box;
+        return;
+      }
+      this.steps.push(box);
+      while (parent && parent.children.length === parent.size) {
+        parent.stop = this.steps.length;
+        parent = parent.parent;
+      }
+    });
+  }
+
+  /** A backward op is shown at the op that it differentiates. */
+  boxOfOp(op) {
+    return this.byOp.get(op) ?? this.byOp.get(run.ops.forward[op]);
+  }
+
+  boxOfCall(call) {
+    // A module around nothing but one op shares that op's box.
+    const isOneOp = run.calls.length[call] === 1;
+    return this.byCall.get(call) ?? (isOneOp ? this.byOp.get(run.calls.start[call]) : undefined);
+  }
+
+  opsIn(box) {
+    const ops = new Set();
+    for (let step = box.start; step < box.stop; step++) ops.add(this.steps[step].op);
+    ops.delete(-1);
+    return ops;
+  }
+
+  /** Return the wires, each as [source, target], that pass a test. */
+  wiresWhere(test) {
+    const wires = [];
+    this.sources.forEach((source, n) => {
+      if (test(source, this.targets[n])) wires.push([source, this.targets[n]]);
+    });
+    return wires;
+  }
+
+  /** Return the boxes on show, each followed by those inside it. */
+  visibleBoxes() {
+    const [found, pending] = [[], this.root ? [this.root] : []];
+    while (pending.length) {
+      const box = pending.pop();
+      found.push(box);
+      if (box.isOpen) pending.push(...box.children.toReversed());
+    }
+    return found;
+  }
+}
+
+export const holdsStep = (box, step) => box.start <= step && step < box.stop;
+
+/** Return a box's ancestors, outermost first, and then the box. */
+export function chainOf(box) {
+  const chain = [];
+  for (let link = box; link; link = link.parent) chain.push(link);
+  return chain.reverse();
+}
+
+/** Return the box on show that stands for this one. */
+export function shownBox(box) {
+  return chainOf(box).find((link) => !link.isOpen) ?? box;
+}
+
+export function setOpen(box, isOpen) {
+  if (box.isOpen === isOpen || !box.size || !box.parent) return;
+  box.isOpen = isOpen;
+  for (const link of chainOf(box)) link.shape = null;
+}

@@ -1,0 +1,37 @@
+// The title, the choice of graph, the theme, and the notes that every view of a run must carry.
+
+import { byId, html, replaceContent } from "./dom.js";
+import { savePicture } from "./picture.js";
+import { run } from "./run.js";
+import { follow, state, switchGraph } from "./state.js";
+
+const GRAPH_TITLES = { forward: "Forward", autograd: "Autograd", keys: "Keys" };
+
+function setTheme(isDark) {
+  document.documentElement.dataset.theme = isDark ? "dark" : "light";
+}
+
+export const toggleTheme = () => setTheme(document.documentElement.dataset.theme === "light");
+
+export function setUpHeader() {
+  const preference = matchMedia("(prefers-color-scheme: dark)");
+  setTheme(preference.matches);
+  preference.addEventListener("change", () => setTheme(preference.matches));
+  byId("theme").addEventListener("click", toggleTheme);
+  byId("save").addEventListener("click", savePicture);
+  byId("title").textContent = run.title;
+  replaceContent(
+    byId("notes"),
+    run.error.length && html("p", { class: "error" }, run.error[0]),
+    run.notes.map((note) => html("p", { class: "notice" }, note)),
+  );
+  for (const name of Object.keys(run.graphs)) {
+    const button = html(
+      "button",
+      { type: "button", click: () => switchGraph(name) },
+      GRAPH_TITLES[name],
+    );
+    byId("graphs").append(button);
+    follow(() => button.setAttribute("aria-pressed", name === state.graph.name));
+  }
+}

@@ -1,0 +1,78 @@
+// Marking the selection, what feeds it and what it feeds, and a finding's path.
+
+import { byId } from "./dom.js";
+import { chainOf, holdsStep, shownBox } from "./graph.js";
+import { run } from "./run.js";
+import { state } from "./state.js";
+
+let marked = [];
+
+function mark(element, name) {
+  if (element.classList.contains(name)) return;
+  element.classList.add(name);
+  marked.push([element, name]);
+  // Edges may share a stretch, where the marked one has to be on top.
+  if (element.tagName === "path") element.parentNode.append(element);
+}
+
+/** Return the wires into a box and those out of it. */
+export function wiresAround(graph, box) {
+  return {
+    incoming: graph.wiresWhere((from, to) => holdsStep(box, to) && !holdsStep(box, from)),
+    outgoing: graph.wiresWhere((from, to) => holdsStep(box, from) && !holdsStep(box, to)),
+  };
+}
+
+export function highlight() {
+  for (const [element, name] of marked) element.classList.remove(name);
+  marked = [];
+  const { graph, box } = state;
+  const markStep = (step, name) => mark(shownBox(graph.steps[step]).element, name);
+  const finding = run.findings[state.finding];
+  if (finding && graph.root) {
+    const path = new Set(finding.path);
+    for (const step of path) markStep(step, "on-path");
+    for (const step of finding.origins) markStep(step, "origin");
+    markWires(
+      graph.wiresWhere((from, to) => path.has(from) && path.has(to)),
+      "on-path",
+    );
+  }
+  byId("canvas").removeAttribute("aria-activedescendant");
+  if (!box?.parent) return;
+  const shown = shownBox(box);
+  mark(shown.element, "selected");
+  byId("canvas").setAttribute("aria-activedescendant", shown.element.id);
+  const { incoming, outgoing } = wiresAround(graph, shown);
+  for (const [source] of incoming) markStep(source, "feeds");
+  for (const [, target] of outgoing) markStep(target, "fed");
+  markWires(incoming, "feeds");
+  markWires(outgoing, "fed");
+}
+
+/** Mark the edges that carry each wire, through the lanes and ports on its way. */
+function markWires(wires, name) {
+  for (const [source, target] of wires) {
+    const [down, up] = [target, source].map((step) => chainOf(shownBox(state.graph.steps[step])));
+    for (let depth = 1; depth < down.length; depth++) {
+      if (down[depth] === up[depth]) continue;
+      const frame = down[depth - 1];
+      markBackFrom(frame, frame.layout.inputs + down[depth].position, source, name);
+    }
+    for (const frame of up.filter((each) => each.isOpen && !holdsStep(each, target))) {
+      const firstExit = frame.layout.inputs + frame.size;
+      for (let port = 0; port < frame.layout.outputs; port++) {
+        markBackFrom(frame, firstExit + port, source, name);
+      }
+    }
+  }
+}
+
+function markBackFrom({ shape }, item, step, name) {
+  shape.arrivals ??= new Map(shape.edges.map((edge) => [`${edge.to} ${edge.step}`, edge]));
+  let edge = shape.arrivals.get(`${item} ${step}`);
+  while (edge && !edge.element.classList.contains(name)) {
+    mark(edge.element, name);
+    edge = shape.arrivals.get(`${edge.from} ${step}`);
+  }
+}

@@ -1,0 +1,113 @@
+// A table of any length that draws only the rows in view.
+
+import { html, replaceContent } from "./dom.js";
+import { range } from "./run.js";
+
+const ROW_HEIGHT = 22;
+const SPARE_ROWS = 4;
+const SAMPLES = 600;
+const MAX_COLUMN_CHARACTERS = 64;
+
+export class VirtualTable {
+  /** Each column is [title, tone, isNumber]. `choose` is called with a row that is picked. */
+  constructor({ label, columns, count, cellsOf, toneOf, choose }) {
+    Object.assign(this, { columns, count, cellsOf, toneOf, choose, first: -1, last: -1 });
+    this.rows = html("div", { class: "rows" });
+    this.body = html("div", {}, this.rows);
+    this.body.style.height = `${count * ROW_HEIGHT}px`;
+    const head = html(
+      "div",
+      { class: "row head", role: "row" },
+      this.cells(
+        columns.map(([title]) => title),
+        "columnheader",
+      ),
+    );
+    const attributes = {
+      class: "table",
+      role: "grid",
+      tabindex: 0,
+      "aria-label": label,
+      "aria-rowcount": count,
+    };
+    const events = { scroll: () => this.draw(), keydown: (event) => this.onKey(event) };
+    this.element = html(
+      "div",
+      { ...attributes, ...events },
+      html("div", { class: "sheet" }, head, this.body),
+    );
+    this.fitColumns();
+    new ResizeObserver(() => this.draw()).observe(this.element);
+  }
+
+  fitColumns() {
+    const widths = this.columns.map(([title]) => title.length);
+    const samples = Math.min(this.count, SAMPLES);
+    for (let n = 1; n <= samples; n++) {
+      this.cellsOf(Math.ceil((n * this.count) / samples) - 1).forEach((text, column) => {
+        widths[column] = Math.min(MAX_COLUMN_CHARACTERS, Math.max(widths[column], text.length));
+      });
+    }
+    this.element.style.setProperty("--columns", widths.map((width) => `${width + 3}ch`).join(" "));
+  }
+
+  cells(texts, role) {
+    return this.columns.map(([, tone, isNumber], n) =>
+      html(
+        "span",
+        { role, class: `${tone} ${isNumber ? "number" : ""}`, title: texts[n] },
+        texts[n],
+      ),
+    );
+  }
+
+  draw() {
+    const { scrollTop, clientHeight } = this.element;
+    const start = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
+    const stop = Math.min(
+      this.count,
+      start + Math.ceil(clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS,
+    );
+    this.rows.style.transform = `translateY(${start * ROW_HEIGHT}px)`;
+    const drawRow = (row) => {
+      const attributes = {
+        class: `row ${this.toneOf?.(row) ?? ""}`,
+        role: "row",
+        "aria-rowindex": row + 1,
+        "aria-selected": this.first <= row && row <= this.last,
+        click: () => this.pick(row),
+      };
+      return html("div", attributes, this.cells(this.cellsOf(row), "gridcell"));
+    };
+    replaceContent(this.rows, range(start, stop).map(drawRow));
+  }
+
+  pick(row) {
+    this.choose(row);
+    this.mark(row);
+  }
+
+  /** Mark the rows from `first` to `last`, and scroll to them if they are out of view. */
+  mark(first, last = first) {
+    Object.assign(this, { first, last });
+    const { scrollTop, clientHeight } = this.element;
+    const top = first * ROW_HEIGHT;
+    const isHidden = top < scrollTop || top + 2 * ROW_HEIGHT > scrollTop + clientHeight;
+    if (first >= 0 && isHidden) this.element.scrollTop = top - clientHeight / 3;
+    this.draw();
+  }
+
+  onKey(event) {
+    const moves = {
+      ArrowUp: -1,
+      ArrowDown: 1,
+      PageUp: -10,
+      PageDown: 10,
+      Home: -Infinity,
+      End: Infinity,
+    };
+    if (!(event.key in moves) || !this.count) return;
+    event.preventDefault();
+    this.pick(Math.min(this.count - 1, Math.max(0, this.first + moves[event.key])));
+  }
+}

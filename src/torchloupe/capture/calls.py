@@ -18,7 +18,13 @@ from torchloupe.capture.journal import Call, CallDetails, Handle, ModuleEntry, O
 from torchloupe.capture.leaf_loops import STREAK
 from torchloupe.capture.modules import signature_of
 from torchloupe.capture.state import State
-from torchloupe.capture.structures import Named, find_tensors, name_arguments
+from torchloupe.capture.structures import (
+    ATOMS,
+    Named,
+    find_tensors,
+    is_plain_object,
+    name_arguments,
+)
 
 _FRAMES_TO_CALLER = internals.FRAMES_TO_CALLER
 _is_grad_enabled = torch.is_grad_enabled
@@ -41,6 +47,7 @@ class CallTracker:
         self._live = state.tensors.live
         self._locate = state.locator.locate
         self._scopes = state.locator.scopes
+        self._opaque_types: dict[type, bool] = {}
         self._streak = 0  # calls of one-op layers since any other
         # An eval flag must be set before its module runs, which only a hook can do.
         self._may_unhook = state.snapshot is None or not state.snapshot.sets_eval
@@ -105,7 +112,9 @@ class CallTracker:
             kwargs = (
                 {} if has_all else frames.local_variables(_getframe(1 + depth)).get("kwargs", {})
             )
-            self._take_inputs(call, name_arguments(entry.argument_names, args, kwargs))
+            arguments = name_arguments(entry.argument_names, args, kwargs)
+            if not (self._open and self._take_known(call, arguments)):
+                self._take_inputs(call, arguments)
         if entry.scripted:
             self._start_script(call)
         elif internals.has_forward_hooks(module) and self._has_own_hooks(module):
@@ -166,6 +175,26 @@ class CallTracker:
             if call is not None and call.entry is not None and call.entry.ref() is module:
                 return call
         return None
+
+    def _take_known(self, call: Call, arguments: list[Named]) -> bool:
+        """Take the inputs without a search, if each is a tensor that we know, or no container."""
+        names, handles = [], []
+        for name, value in arguments:
+            handle = self._live.get(id(value))
+            if handle is not None and handle.ref() is value:
+                names.append(name)
+                handles.append(handle)
+            elif type(value) not in ATOMS and not self._is_opaque(value):
+                return False
+        if handles:
+            call.inputs, call.extra = handles, CallDetails(names)
+        return bool(handles)
+
+    def _is_opaque(self, value: object) -> bool:
+        kind = type(value)
+        if kind not in self._opaque_types:
+            self._opaque_types[kind] = is_plain_object(value)
+        return self._opaque_types[kind]
 
     def _take_inputs(self, call: Call, arguments: list[Named]) -> None:
         if not self._open:

@@ -398,9 +398,12 @@ DDP_CODE = (
 BOOKKEEPING_CODE = (
     os.path.join(FSDP_CODE, "_fully_shard", "_fsdp_collectives"),
     os.path.join(FSDP_CODE, "_fully_shard", "_fsdp_param"),
+    os.path.join(FSDP_CODE, "_fully_shard", "_fsdp_init"),
     os.path.join(DTENSOR_CODE, "_sharding_prop"),
     os.path.join(DTENSOR_CODE, "_dispatch"),
 )
+# The same for the functions of DDP whose names start so.
+DDP_BOOKKEEPING = ("__init__", "_sync_", "_check_")
 # The autograd.Functions that the wrappers put around a model's own work.
 WRAPPER_FUNCTIONS = (
     "_FromTorchTensor",

@@ -78,6 +78,12 @@ def is_instance(value: object, module: str, class_name: str) -> bool:
     return isinstance(found, type) and isinstance(value, found)
 
 
+def is_plain_object(value: object) -> bool:
+    """Return whether `find_tensors` would look into a value only with `open_objects`."""
+    with internals.no_function_modes():
+        return not isinstance(value, Tensor | Mapping) and _members(value) is None
+
+
 def attribute_holding(owner: nn.Module | None, wanted: object) -> str | None:
     """Return how a module reaches something that it keeps in a plain list or dict."""
     if owner is None:

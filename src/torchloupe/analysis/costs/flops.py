@@ -51,12 +51,11 @@ def count_work(trace: Trace) -> Work:
             elif found:
                 products[op.index] = found
                 work.macs[op.index] = sum(item.macs for item in found)
-    unknown = set(work.uncounted)
     owners = {index: b for b in trace.backwards for index in range(b.start, b.stop)}  # innermost
     for backward in trace.backwards:
         nodes = [op for op in trace.ops[backward.start : backward.stop] if op.kind == "node"]
         nodes = [op for op in nodes if owners[op.index] is backward and op.error is None]
-        _count_backward(trace, backward, nodes, products, unknown, work)
+        _count_backward(trace, backward, nodes, products, work)
     work.uncounted.sort()
     return work
 
@@ -116,7 +115,6 @@ def _count_backward(
     backward: Backward,
     nodes: list[Op],
     products: dict[int, list[Product]],
-    unknown: set[int],
     work: Work,
 ) -> None:
     """Charge each forward op's gradients to the heaviest-looking of the nodes that it made."""
@@ -130,7 +128,7 @@ def _count_backward(
             and (macs := _plain_node_macs(trace.nodes[op.node], op))
         ):
             work.macs[op.index] = macs  # second order, or its forward op was not seen
-        elif op.name != "AccumulateGrad" and _may_hide_work(trace, op, unknown):
+        elif op.name != "AccumulateGrad" and _may_hide_work(trace, op):
             work.uncounted.append(op.index)
     reached = _downstream_of_targets(trace, backward)
     for maker, group in by_maker.items():
@@ -144,10 +142,10 @@ def _count_backward(
                     work.macs[chosen.index] += item.macs
 
 
-def _may_hide_work(trace: Trace, op: Op, unknown: set[int]) -> bool:
-    if op.forward is not None and trace.ops[op.forward].kind != "node":
-        return op.forward in unknown
-    return _HEAVY_NODE.search(op.name) is not None
+def _may_hide_work(trace: Trace, op: Op) -> bool:
+    """A node whose forward op was seen needs no mention: that op is counted, or is listed."""
+    is_seen = op.forward is not None and trace.ops[op.forward].kind != "node"
+    return not is_seen and _HEAVY_NODE.search(op.name) is not None
 
 
 def _plain_node_macs(node: AutogradNode, op: Op) -> int:

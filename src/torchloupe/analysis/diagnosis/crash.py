@@ -83,7 +83,10 @@ def describe_crash(trace: Trace, error: RunError) -> Finding:
         kind = "dtype"
     elif is_torchs and inputs and _SPEAKS_OF_SHAPES.search(error.message):
         kind = "shape"
-    writer = Writer(trace, kind, f"{subject} raised {error.type}", error.source, op)
+    ending = (
+        f"was ended by {error.type}" if error.type.startswith("SIG") else f"raised {error.type}"
+    )
+    writer = Writer(trace, kind, f"{subject} {ending}", error.source, op)
     if message := error.message.strip():
         writer.say(
             (message.splitlines()[-1] if op and op.kind == "opaque" else message.splitlines()[0])[
@@ -153,7 +156,7 @@ def _index(scene: _Scene, bad: BadIndex) -> Finding:
         bad.noun == "class"
         and bad.value == bad.highest + 1
         and stats is not None
-        and stats.min >= 1
+        and stats.min == 1
     ):
         writer.say("No class is 0. If they are numbered from 1, subtract 1.")
     return writer.done()

@@ -31,7 +31,9 @@ class Cuts:
     def __init__(self, flow: Flow) -> None:
         self._flow, trace = flow, flow.trace
         self._leaves = {node.leaf.id for node in trace.nodes if node.leaf is not None}
-        self._leaves |= {v.id for b in trace.backwards if b.start == b.stop for v in b.roots}
+        for backward in trace.backwards:  # a loss that is itself a leaf has no node
+            if all(op.kind != "node" for op in trace.ops[backward.start : backward.stop]):
+                self._leaves.update(value.id for value in backward.roots)
         self._inside: dict[int, Op] = {}  # the autograd.Function that an op ran in
         for op in trace.ops:
             for index in range(op.index - op.inner, op.index):
@@ -40,7 +42,7 @@ class Cuts:
         self.by_parameter: dict[str, Cut] = {}
         self._next_number: Op | None = None  # a later op on the way to the loss that takes a number
         self._number_lines: set[object] = set()
-        end = max(backward.start for backward in trace.backwards)
+        end = max(backward.stop for backward in trace.backwards)
         ops = [op for op in flow.forward_ops if op.index < end and op.error is None]
         for op in ops:
             if self._takes_a_number(op):
@@ -69,6 +71,8 @@ class Cuts:
         if cut is None:
             return
         for value in carriers:
+            if value.role == "parameter" and op.call is None and cut.rank < _GOES_ON:
+                continue  # logging, an average of the weights, or `state_dict()`
             if value.role == "parameter":
                 name = value.name or ""
                 self.by_parameter[name] = _better(cut, self.by_parameter.get(name))

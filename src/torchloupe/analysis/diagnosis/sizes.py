@@ -52,7 +52,7 @@ def tell_sizes(writer: Writer, axes: Sequence[Axis], depth: int = 0) -> None:
     histories = [_history(writer.trace, axis) for axis in axes]
 
     def key(history: _History) -> object:
-        is_alone = history.how is not None and history.how != Chosen("output_size")
+        is_alone = history.how not in (None, Chosen(), Chosen("output_size"))
         return history.changes, history.start[0].id, history.start[1] if is_alone else None
 
     for _, group in groupby(histories, key):

@@ -91,9 +91,9 @@ class Simulation:
             try:
                 output = self._forward_and_backward(model, args, kwargs, mark)
             except BaseException as error:
-                self.failed_run = recorder and build_trace(recorder.finish(error))[0]
+                self.failed_run = _trace_of(recorder, error)
                 raise
-            trace = recorder and build_trace(recorder.finish(None))[0]
+            trace = _trace_of(recorder, None)
             optimizer = self._optimizer_for(model)
             if optimizer is not None:
                 gradients = [p.grad for p in model.parameters() if p.grad is not None]
@@ -129,6 +129,10 @@ class Simulation:
         if not callable(getattr(optimizer, "step", None)):
             raise LoupeError(f"optimizer gave a {type(optimizer).__name__}, not an optimizer.")
         return optimizer
+
+
+def _trace_of(recorder: Recorder | None, error: BaseException | None) -> Trace | None:
+    return None if recorder is None else build_trace(recorder.finish(error))[0]
 
 
 def _loss_of(output: Any) -> Tensor:

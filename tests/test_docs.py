@@ -1,0 +1,28 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_readmes_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (example,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
+    Path("example.py").write_text(example, "utf-8")
+    runpy.run_path("example.py")
+    assert "No findings." in capsys.readouterr().out and Path("model.svg").exists()
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/diagnosis.md"])
+def test_the_findings_shown_are_real(name):
+    page = (ROOT / name).read_text("utf-8")
+    assert runpy.run_path(str(ROOT / "examples/faults.py"))["with_real_output"](page) == page
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r'(?:\]\(|src=")(?!http)([\w./-]+)', page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []

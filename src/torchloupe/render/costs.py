@@ -64,10 +64,13 @@ class Costs(TableView):
     def _own_costs(self) -> list[tuple[str, int, Cost]]:
         """Return each module's own ops, heaviest first. Numbered siblings share a row."""
         groups: dict[str, tuple[set[str], Cost]] = {}
+        parents = {module.name for module in self._trace.modules if module.children}
         for op, cost in zip(self._trace.ops, self._costs.by_op, strict=True):
             name = module_text(self._trace, op) or "(outside the model)"
             parts = name.split(".")
-            first = next((n for n, part in enumerate(parts[:-1]) if part.isdigit()), None)
+            # The layers of a Sequential are numbered too, but have nothing in common.
+            blocks = parts if name in parents else parts[:-1]
+            first = next((n for n, part in enumerate(blocks) if part.isdigit()), None)
             pattern = ".".join("*" if n == first else part for n, part in enumerate(parts))
             names, total = groups.setdefault(pattern, (set(), Cost()))
             names.add(name)

@@ -22,6 +22,7 @@ class Line:
     tone: Tone | None = None  # overrides the columns'
     guide: str = ""  # tree lines before the first cell
     guide_below: str = ""  # the same for its further lines
+    note: str = ""  # in a narrow terminal: its last cell, set below it
 
 
 @dataclass(slots=True)

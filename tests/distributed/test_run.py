@@ -1,4 +1,6 @@
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
@@ -7,6 +9,7 @@ from distributed.launch import HERE, SECONDS, output_of, torchrun, wait_for_file
 from saved.views import every_view
 
 import torchloupe as loupe
+from support import names
 from torchloupe.cli import cli
 
 SCRIPT = HERE / "faulty_job.py"
@@ -62,3 +65,26 @@ def test_a_parameter_that_ddp_calls_unused(tmp_path):
     findings = loupe.load(tmp_path / "torchloupe.rank0.json").diagnose()
     (message,) = [finding.message for finding in findings if finding.kind == "no-gradient"]
     assert "spare" in message and "module.spare" not in message
+    assert "detach" not in output_of(tmp_path)  # which DDP calls on every parameter
+
+
+def test_a_script_that_handles_the_signal_goes_on(tmp_path):
+    (tmp_path / "train.py").write_text(
+        """if True:
+        import os, signal, time, torch
+        signal.signal(signal.SIGTERM, lambda *_: print("handled"))
+        x = torch.ones(2).sin()
+        os.kill(os.getpid(), signal.SIGTERM)
+        while not os.path.exists("run.json"):
+            time.sleep(0.05)
+        os.rename("run.json", "early.json")
+        os.chdir("..")
+        x.cos()
+        """
+    )
+    command = [sys.executable, "-m", "torchloupe", "run", "--report", "run.json", "train.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=SECONDS)
+    assert (done.returncode, done.stdout) == (0, "handled\n"), done.stderr
+    early, last = (loupe.load(tmp_path / name) for name in ("early.json", "run.json"))
+    assert (names(early), early.error.type) == (["ones", "sin"], "SIGTERM")
+    assert (names(last), last.error) == (["ones", "sin", "cos"], None)

@@ -2,6 +2,7 @@ import contextlib
 import dataclasses
 import gzip
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -115,8 +116,20 @@ def test_views_need_neither_torch_nor_the_code(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", script, tmp_path / "run.json"],
         cwd=Path(__file__).parents[1],
+        env=dict(os.environ),
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == expected
+
+
+def test_the_keys_of_a_tensordict_pipeline(tmp_path):
+    from tensordict import TensorDict
+    from tensordict.nn import TensorDictModule, TensorDictSequential
+
+    model = TensorDictSequential(TensorDictModule(nn.Linear(4, 2), [("a", "b")], ["c"]))
+    recording = loupe.record(model, TensorDict({"a": {"b": torch.ones(4)}}))
+    assert_survives(recording, tmp_path / "run.json")
+    step = loupe.load(tmp_path / "run.json")._trace.key_steps[1]
+    assert (step.reads, step.writes) == (((("a", "b"), ""),), (("c",),))

@@ -49,22 +49,28 @@ class _Session:
 
     def finish(self, error: BaseException | None) -> None:
         journal = None if self._recorder is None else self._recorder.finish(error)
-        self._conclude(journal, error and RunError(type(error).__name__, "", None, None, None))
+        ending = None if error is None else RunError(type(error).__name__, "", None, None, None)
+        self._conclude(journal, ending)
         if self._recorder is not None:
             self._recorder.stop_listening()
 
-    def _prepare_to_end(self, signal_name: str) -> Callable[[], None]:
+    def _prepare_to_end(self, signal_name: str, is_fatal: bool) -> Callable[[], None]:
         from torchloupe.capture.stepping import SIGNALLED
 
         assert self._recorder is not None
         end = self._recorder.prepare_to_end(signal_name)
-        return lambda: self._conclude(end(), RunError(signal_name, SIGNALLED, None, None, None))
+        ending = RunError(signal_name, SIGNALLED, None, None, None)
+        # A script that handles the signal may go on, and gets its report at its real end.
+        return lambda: self._conclude(end(), ending, reports=is_fatal)
 
-    def _conclude(self, journal: "Journal | None", ending: RunError | None) -> None:
+    def _conclude(
+        self, journal: "Journal | None", ending: RunError | None, *, reports: bool = True
+    ) -> None:
         """`ending` serves if the run ended after the last step that was watched."""
         if journal is not None:
             self._add(journal)
-        self.steps.report()
+        if reports:
+            self.steps.report()
         collectives = None if self._recorder is None else self._recorder.collectives
         self._destination.save(step_to_save(self.steps, collectives, ending))
 

@@ -16,8 +16,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-# Given a signal's name, returns what the forked copy is to do.
-Prepare = Callable[[str], Callable[[], None]]
+# Given a signal's name and whether it ends the process, returns what the forked copy is to do.
+Prepare = Callable[[str, bool], Callable[[], None]]
 
 _SECONDS_TO_SAVE = 25  # torchrun kills a rank 30 seconds after asking it to end
 _SECONDS_TO_INTERRUPT = 1.0
@@ -85,7 +85,7 @@ class SignalGuard:
             self._held = number if is_fatal else self._held
             return
         with self._lock:
-            self._save(number)
+            self._save(number, is_fatal)
             if is_fatal:
                 _set_handler(number, None)
                 os.kill(os.getpid(), number)
@@ -95,14 +95,14 @@ class SignalGuard:
         _end_in(_SECONDS_TO_SAVE)
         _set_handler(number, self._before)
         with self._lock:
-            self._save(number)
+            self._save(number, True)
         os.kill(os.getpid(), number)
 
-    def _save(self, number: int) -> None:
+    def _save(self, number: int, is_fatal: bool) -> None:
         if not self._is_installed:
             return
         try:
-            save = self._prepare(signal.Signals(number).name)
+            save = self._prepare(signal.Signals(number).name, is_fatal)
             child = os.fork()
         except OSError as error:
             os.write(2, f"torchloupe: could not save the recording: {error}\n".encode())

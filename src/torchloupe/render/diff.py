@@ -64,10 +64,12 @@ class Diff(TableView):
 
     def _findings(self) -> list[tuple[str, Tone]]:
         comparison = self._comparison
+        # Ranks that disagree stopped at different points, so their totals tell nothing.
+        totals = () if comparison.disagreement else findings.total_lines(*self._totals)
         return [
             *findings.circumstance_lines(comparison),
             *findings.verdict_lines(comparison, bool(self)),
-            *findings.total_lines(*self._totals),
+            *totals,
             *findings.caveats_of_both(comparison),
             *findings.value_lines(comparison),
             *findings.rank_lines(comparison),

@@ -73,7 +73,8 @@ def verdict_lines(comparison: Comparison, differs: bool) -> Lines:
     parts = [f"{counts[s]:,} {s}" for s in ("added", "removed", "changed", "equal") if counts[s]]
     a, b = comparison.a, comparison.b
     if counts["equal"] < len(comparison.rows):
-        yield f"Ops: {', '.join(parts)}", "strong"
+        sides = f" from rank {a.rank} to rank {b.rank}" if comparison.are_ranks else ""
+        yield f"Ops{sides}: {', '.join(parts)}", "strong"
     elif not comparison.rows:
         yield "Neither recording holds an op, so only the parameters were compared.", "notice"
     elif differs:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from torchloupe.analysis.diff import Comparison, Row
+from torchloupe.analysis.distributed import collective_text
 from torchloupe.analysis.wording import arguments_text, listed, plural, tensor_text
 from torchloupe.trace import Op
 
@@ -68,5 +69,5 @@ def result_text(op: Op) -> str:
 
 
 def short_arguments(op: Op) -> str:
-    text = arguments_text(op)
+    text = arguments_text(op) if op.collective is None else collective_text(op.collective)
     return text if len(text) <= _LONGEST_ARGUMENTS else text[: _LONGEST_ARGUMENTS - 1] + "…"

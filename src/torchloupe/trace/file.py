@@ -134,7 +134,7 @@ def _check_header(document: Any, path: PathLike) -> None:
     if not isinstance(document, dict) or document.get("format") != NAME:
         raise _foreign(path, f'it is JSON, but without "format": "{NAME}"')
     version = document.get("version")
-    if type(version) not in (int, float) or not version >= 1:
+    if isinstance(version, bool) or not isinstance(version, int | float) or not version >= 1:
         raise _damaged(path, "it has no valid version")
     if version > VERSION:
         raise LoupeError(

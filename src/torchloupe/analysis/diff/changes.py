@@ -7,7 +7,7 @@ from torchloupe.analysis.diff.batch import BatchChange
 from torchloupe.analysis.diff.settings import TENSOR, Settings, SettingsTable
 from torchloupe.analysis.diff.wiring import Wiring
 from torchloupe.analysis.wording import module_text, shape_text
-from torchloupe.trace import Argument, Op, TensorInfo, Trace
+from torchloupe.trace import Argument, Collective, Op, TensorInfo, Trace
 
 # Layers pass these ops' arguments by position, and a bare number would tell the reader little.
 _ARGUMENT_NAMES = {
@@ -58,8 +58,8 @@ class ChangeFinder:
             changes = [Change("shape", "result", _results_text(a), _results_text(b))]
         if one is not other:
             changes += self._of_arguments(a.name, one, other)
-        if a.collective and b.collective and a.collective.reduction != b.collective.reduction:
-            changes.append(Change("arguments", "", a.collective.reduction, b.collective.reduction))
+        if a.collective is not None and b.collective is not None:
+            changes += self._of_collectives(a.collective, b.collective, has_results=bool(a.outputs))
         if len(one.operands) != len(other.operands):
             return changes
         inputs_a, inputs_b, is_same = a.inputs, b.inputs, self._wiring.is_same
@@ -95,6 +95,15 @@ class ChangeFinder:
         if a.sharding and b.sharding and a.sharding.placements != b.sharding.placements:
             before, after = (", ".join(s.placements) for s in (a.sharding, b.sharding))
             changes.append(Change("shape", what, before, after))
+        return changes
+
+    def _of_collectives(self, a: Collective, b: Collective, *, has_results: bool) -> list[Change]:
+        changes = []
+        if a.reduction != b.reduction:
+            changes.append(Change("arguments", "reduction", a.reduction, b.reduction))
+        is_scaled = self._batch is not None and self._batch.scales(a.nbytes, b.nbytes)
+        if a.nbytes != b.nbytes and not (has_results or is_scaled):
+            changes.append(Change("shape", "bytes", f"{a.nbytes:,}", f"{b.nbytes:,}"))
         return changes
 
     def _of_arguments(self, name: str, a: Settings, b: Settings) -> list[Change]:

@@ -5,6 +5,7 @@ the op after it.
 """
 
 from collections.abc import Hashable, Mapping
+from itertools import count
 
 from torchloupe.analysis.diff.matching import without_numbers
 from torchloupe.trace import TensorInfo, Trace
@@ -22,7 +23,7 @@ class _Side:
         self.weight_names = {item.name for item in held}
         given = (value for call in trace.calls if call.parent is None for value in call.inputs)
         self.input_names = list(dict.fromkeys(v.name for v in given if v.role == "input"))
-        self.input_keys: Mapping[str | None, Hashable] = {}
+        self.input_keys: dict[str | None, Hashable] = {}
         self.first_partners: dict[Hashable, Hashable] = {}
         self._through: dict[int, Origins] = {}
 
@@ -58,8 +59,8 @@ class Wiring:
         shared = set(self._a.input_names) & set(self._b.input_names)
         for side in (self._a, self._b):
             renamed = [name for name in side.input_names if name not in shared]
-            side.input_keys = {name: name for name in shared}
-            side.input_keys |= {name: place for place, name in enumerate(renamed)}
+            side.input_keys.update(zip(shared, shared, strict=True))
+            side.input_keys.update(zip(renamed, count()))
             side.follow_unmatched()
         self._names_are_kept = self._a.weight_names == self._b.weight_names
         self._in_both = self._a.weight_names & self._b.weight_names

@@ -16,11 +16,18 @@ def settle_collectives(trace: Trace) -> None:
     failed = None if error.op is None else trace.ops[error.op]
     if its_op is None:
         last.finished = not trace.truncated
-    elif failed is its_op or (failed is None and its_op is trace.ops[-1]):
-        last.finished, error.op = False, its_op.index
+    elif failed is its_op or _was_waiting_for(its_op, failed, trace):
+        last.finished, error.op, error.call = False, its_op.index, its_op.call
         its_op.error = its_op.error or str(error)
-    elif its_op.phase == "backward" and (failed is None or failed.name == "backward"):
-        last.finished = False  # DDP goes on with backward, and waits at its end
+
+
+def _was_waiting_for(op: Op, failed: Op | None, trace: Trace) -> bool:
+    if op.phase == "forward" or not trace.backwards:
+        return failed is None and op is trace.ops[-1]
+    # DDP goes on with backward, and waits for its collectives at the end.
+    latest = trace.backwards[-1]
+    is_in_latest = latest.start <= op.index and latest.stop == len(trace.ops)
+    return is_in_latest and (failed is None or failed.name == "backward")
 
 
 def _is_asynchronous(op: Op) -> bool:

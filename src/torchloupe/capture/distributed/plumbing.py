@@ -7,7 +7,7 @@ stays, named for what the chain did.
 from itertools import accumulate
 
 from torchloupe.capture import internals
-from torchloupe.trace import Op, Operand, TensorInfo, Trace
+from torchloupe.trace import Backward, ModuleCall, Op, Operand, OptimizerStep, TensorInfo, Trace
 
 _WRAPPER_OPS = frozenset(
     {"alias"}
@@ -20,7 +20,8 @@ def fold_plumbing(trace: Trace, marked: set[int]) -> None:
     chains = _Chains(trace, marked)
     for op in trace.ops:
         if op.index not in chains.ops:
-            op.inputs = chains.read(op.inputs, is_collective=op.collective is not None)
+            inputs = chains.summands(op.inputs) if op.kind == "node" else op.inputs
+            op.inputs = chains.read(inputs, is_collective=op.collective is not None)
     for call in trace.calls:
         call.inputs, call.outputs = chains.read(call.inputs), chains.read(call.outputs)
     for backward in trace.backwards:
@@ -48,8 +49,19 @@ class _Chains:
             self.ops.add(op.index)
         for output in op.outputs:
             sharing = [v for v in op.inputs if v.storage == output.storage is not None]
-            starts = (s for v in sharing[:1] or op.inputs for s in self._starts.get(v.id, (v,)))
+            alike = [v for v in op.inputs if op.kind == "node" and v.shape == output.shape]
+            starts = (
+                s for v in alike or sharing[:1] or op.inputs for s in self._starts.get(v.id, (v,))
+            )
             self._starts[output.id] = tuple(dict.fromkeys(starts))
+
+    def summands(self, gradients: tuple[TensorInfo, ...]) -> tuple[TensorInfo, ...]:
+        """A node takes any number of gradients, so it can take those that a chain only added."""
+        found: list[TensorInfo] = []
+        for value in gradients:
+            starts = self._starts.get(value.id, ())
+            found += starts if {start.shape for start in starts} == {value.shape} else [value]
+        return tuple(found)
 
     def read(
         self, values: tuple[TensorInfo, ...], *, is_collective: bool = False
@@ -92,7 +104,9 @@ def _remove_ops(trace: Trace, removed: set[int]) -> None:
         op.index, op.forward = moved[op.index], renumbered(op.forward)
         for value in op.outputs:
             value.producer = op.index
-    for span in (*trace.calls, *trace.backwards, *trace.steps):
+    spans: list[ModuleCall | Backward | OptimizerStep]
+    spans = [*trace.calls, *trace.backwards, *trace.steps]
+    for span in spans:
         span.start, span.stop = moved[span.start], moved[span.stop]
     for node in trace.nodes:
         node.forward = renumbered(node.forward)

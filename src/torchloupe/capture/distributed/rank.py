@@ -125,9 +125,14 @@ def _classify(code: CodeType) -> _Code:
     if frames.role_of(code) & (frames.USER | frames.STOP) or code is internals.PLAIN_CALL_CODE:
         is_decorator = file.endswith("contextlib.py")
         return _Code.OTHER if is_decorator else _Code.MODEL
-    if file.startswith(internals.BOOKKEEPING_CODE):
+    is_of_ddp = file.startswith(internals.DDP_CODE)
+    if file.startswith(internals.BOOKKEEPING_CODE) or (
+        is_of_ddp and code.co_name.startswith(internals.DDP_BOOKKEEPING)
+    ):
         return _Code.BOOKKEEPING
-    if file.startswith((internals.DTENSOR_CODE, internals.FUNCTIONAL_COLLECTIVES_CODE)):
+    if file.startswith((internals.DTENSOR_CODE, internals.FUNCTIONAL_COLLECTIVES_CODE)) or (
+        code.co_qualname.partition(".")[0] in internals.WRAPPER_FUNCTIONS
+    ):
         return _Code.CONVERSION
     return _Code.DISTRIBUTED if file.startswith(internals.DISTRIBUTED_CODE) else _Code.OTHER
 

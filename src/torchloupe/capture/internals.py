@@ -483,3 +483,10 @@ def _fsdp_records(module: Any) -> Iterator[Any]:
         state = module._get_fsdp_state()
         for group in getattr(state, "_fsdp_param_groups", None) or [state._fsdp_param_group]:
             yield from getattr(group, "fsdp_params", ())
+
+
+# --- Tracers ---
+
+is_jit_tracing: Callable[[], bool] = _C._is_tracing
+# The key `EXPORTING` is true in this dict while `torch.export` runs.
+COMPILER_FLAGS, EXPORTING = vars(torch.compiler), "_is_exporting_flag"

@@ -2,22 +2,30 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check bench
+.PHONY: demo test check bench chromium
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
 
-test: $(VENV)/.dev
+test: chromium
 	$(BIN)/python -m pytest
 
-check: $(VENV)/.dev
+check: $(VENV)/.dev node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome ci --error-on-warnings
 
-bench: $(VENV)/.dev
+bench: chromium
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
+
+chromium: $(VENV)/.dev
+	$(BIN)/python tests/chromium.py
+
+node_modules/.installed: package.json
+	npm install --no-package-lock --no-audit --no-fund
+	touch $@
 
 # The stamp's name is the set of extras that it stands for.
 $(VENV)/.%: pyproject.toml

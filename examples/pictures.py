@@ -1,5 +1,8 @@
-"""Draw the demo's graphs. Run as a script, it rewrites the pictures in docs/images."""
+"""The demo's graphs and reports. Run as a script, it rewrites the pictures in docs/images."""
 
+import shutil
+import tempfile
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -56,10 +59,40 @@ def keys():
     return loupe.key_graph(model, loupe.record(model, batch))
 
 
-def main(folder):
-    Path(folder).mkdir(parents=True, exist_ok=True)
+def training_step():
+    model, images = models.resnet50(), torch.randn(2, 3, 224, 224)
+    labels = torch.tensor([281, 207])
+    with loupe.watch(model, numerics=True, timing=True) as recording:
+        nn.functional.cross_entropy(model(images), labels).backward()
+    return recording
+
+
+class UNet(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.down = nn.Conv2d(3, 16, 3, padding=1)
+        self.middle = nn.Conv2d(16, 16, 3, padding=1)
+        self.up = nn.Conv2d(32, 2, 3, padding=1)
+
+    def forward(self, image):
+        skip = self.down(image).relu()
+        x = nn.functional.max_pool2d(skip, 2)
+        x = self.middle(x).relu()
+        x = nn.functional.interpolate(x, scale_factor=2)
+        x = torch.cat([x, skip], dim=1)
+        return self.up(x)
+
+
+def odd_sized_image():
+    model, image = UNet(), torch.randn(1, 3, 65, 64)
+    with suppress(RuntimeError), loupe.watch(model) as recording:
+        model(image)
+    return recording
+
+
+def save_graphs(folder):
     for draw in (resnet50, vit, crash, autograd, keys):
-        path = Path(folder) / f"graph-{draw.__name__}.svg"
+        path = folder / f"graph-{draw.__name__}.svg"
         if draw is keys and find_spec("torchrl") is None:
             print(f"Skipped {path.name}, which needs torchrl.")
         else:
@@ -67,5 +100,39 @@ def main(folder):
             print(f"Wrote {path}")
 
 
+def save_reports(folder):
+    for name, record in (("resnet50", training_step), ("crash", odd_sized_image)):
+        path = folder / f"report-{name}.html"
+        record().save(path)
+        print(f"Wrote {path}; open it in a browser.")
+
+
+def save_screenshots(reports, folder):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1360, "height": 940})
+        page.goto((reports / "report-resnet50.html").as_uri())
+        page.click("#tab-memory")
+        page.fill("#search", "layer2.0.downsample.0")
+        page.press("#search", "Enter")
+        page.screenshot(path=folder / "report-resnet50.png")
+        page.emulate_media(color_scheme="dark")
+        page.goto((reports / "report-crash.html").as_uri())
+        page.wait_for_selector(".selected")
+        page.screenshot(path=folder / "report-crash.png")
+
+
+def main(folder):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    save_graphs(Path(folder))
+    save_reports(Path(folder))
+
+
 if __name__ == "__main__":
-    main(Path(__file__).parent.parent / "docs" / "images")
+    images = Path(__file__).parent.parent / "docs" / "images"
+    save_graphs(images)
+    with tempfile.TemporaryDirectory() as scratch:
+        save_reports(Path(scratch))
+        save_screenshots(Path(scratch), images)

@@ -105,12 +105,13 @@ def _folded(blocks: list[Block], finder: RepeatFinder) -> list[Block]:
 
 
 def _fold_once(blocks: list[Block], finder: RepeatFinder) -> list[Block]:
-    if len(blocks) < 2:
+    signatures = [block.signature for block in blocks]
+    if len(set(signatures)) == len(blocks):
         return blocks
     folded: list[Block] = []
     done = 0
     bounds = [block.start for block in blocks] + [blocks[-1].stop]
-    for run in finder.find([block.signature for block in blocks], bounds):
+    for run in finder.find(signatures, bounds):
         stop = run.start + run.period * run.count
         if _is_coincidence(blocks[run.start : stop], run.count, finder):
             continue
@@ -132,6 +133,8 @@ def _is_coincidence(blocks: list[Block], count: int, finder: RepeatFinder) -> bo
 
 def _without_bookkeeping(blocks: list[Block], flow: Flow) -> list[Block]:
     """Gather long runs of ops on indices and masks, which would bury the layers beside them."""
+    if len(blocks) <= _MIN_BOOKKEEPING:
+        return blocks
     gathered: list[Block] = []
     for is_bookkeeping, group in groupby(
         blocks, lambda block: block.kind == "step" and flow.steps[block.start].is_bookkeeping

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from torchloupe.analysis.wording import printable
@@ -47,7 +48,7 @@ class Step:
     is_bookkeeping: bool = False  # it makes only indices or masks
 
 
-@dataclass(slots=True)
+@dataclass
 class Flow:
     trace: Trace
     steps: list[Step] = field(default_factory=list)
@@ -63,16 +64,21 @@ class Flow:
     def names_of(self, call: int) -> tuple[str, str]:
         """Return the qualified name and the class of what was called."""
         index = self.trace.calls[call].module
-        if index is None:
-            return printable(self.trace.title), ""
-        module = self.trace.modules[index]
-        return printable(module.name), printable(module.class_name)
+        return (printable(self.trace.title), "") if index is None else self._names[index]
 
     def is_built_in_layer(self, call: int | None) -> bool:
         """Return whether a call is of a torch.nn layer, whose class says all that it does."""
-        index = None if call is None else self.trace.calls[call].module
-        if index is None:
-            return False
-        module = self.trace.modules[index]
-        is_layer = not module.children or module.class_name == "MultiheadAttention"
-        return is_layer and module.classes[0].startswith("torch.nn.")
+        return call is not None and self.trace.calls[call].module in self._built_in_layers
+
+    @cached_property
+    def _names(self) -> list[tuple[str, str]]:
+        return [(printable(m.name), printable(m.class_name)) for m in self.trace.modules]
+
+    @cached_property
+    def _built_in_layers(self) -> set[int]:
+        return {
+            module.index
+            for module in self.trace.modules
+            if not module.children or module.class_name == "MultiheadAttention"
+            if module.classes[0].startswith("torch.nn.")
+        }

@@ -1,5 +1,7 @@
 """What a closed block is called, and which family it is coloured as."""
 
+from functools import lru_cache
+
 from torchloupe.analysis.graphs.blocks import Block
 from torchloupe.analysis.graphs.families import family_of
 from torchloupe.analysis.graphs.flow import Flow
@@ -35,11 +37,14 @@ def block_family(flow: Flow, block: Block, class_name: str) -> str:
     return families.pop() if len(families) == 1 else "module"
 
 
+@lru_cache(maxsize=4096)
 def _relative(name: str, prefix: str) -> str:
-    """Drop the name of the frame, but for its last part where only a number would be left."""
+    """Drop the name of the frame, but for its last word where only numbers would be left."""
     rest = name.removeprefix(prefix)
     if rest != name and rest[:1].isdigit():
-        return f"{prefix[:-1].rpartition('.')[2]}.{rest}"
+        parts = prefix[:-1].split(".")
+        word = max((n for n, part in enumerate(parts) if not part.isdigit()), default=0)
+        return ".".join([*parts[word:], rest])
     return rest
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -28,25 +29,27 @@ class Box:
     count: int = 1  # how many turns it repeats
     is_open: bool = False  # in the overview
     children: Sequence["Box"] = ()
-    held: Sequence[str] = ()  # the tensors that it uses and no step makes
-    stubs: Sequence[str] = ()  # the tags that stand for arrows
+    held: tuple[str, ...] = ()  # the tensors that it uses and no step makes
+    stubs: tuple[str, ...] = ()  # the tags that stand for arrows
     layout: int | None = None
     values: Sequence[int] = ()  # the step behind each value that its layout numbers
 
 
-@dataclass(slots=True)
+@dataclass
 class BoxGraph:
     root: Box
     wires: list[Wire]  # ordered by target
     notes: list[str] = field(default_factory=list)
 
+    @cached_property
     def boxes(self) -> list[Box]:
-        """Return every box, each followed by those inside it."""
+        """Every box, each followed by those inside it."""
         found, pending = [], [self.root]
         while pending:
             found.append(pending.pop())
             pending += reversed(found[-1].children)
         return found
 
+    @cached_property
     def steps(self) -> list[Box]:
-        return [box for box in self.boxes()[1:] if not box.children]
+        return [box for box in self.boxes[1:] if not box.children]

@@ -1,9 +1,10 @@
 """The boxes of a forward or autograd flow, folded as the static picture folds it."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from torchloupe.analysis.graphs.blocks import MAX_CHILDREN, Block, block_tree
+from torchloupe.analysis.graphs.diagram import Diagram, Edge
 from torchloupe.analysis.graphs.flow import Flow, Step
 from torchloupe.analysis.graphs.naming import block_family, block_names
 from torchloupe.analysis.graphs.opening import open_to_fit
@@ -12,10 +13,11 @@ from torchloupe.analysis.report.boxes import Box, BoxGraph, Wire
 from torchloupe.analysis.wording import listed, plural, printable, tensor_text
 from torchloupe.trace import TensorInfo
 
-_MAX_SEPARATE_ENDS = 4
+_MAX_SEPARATE_ENDS = 8
 _MAX_TURNS_IN_OVERVIEW = 3
 _MAX_HELD = 3
 _MAX_PARTS = 100
+_MAX_STEPS_SKETCHED = 10_000
 
 
 def boxes_of_flow(flow: Flow) -> BoxGraph:
@@ -36,17 +38,27 @@ def _shapes(values: Sequence[TensorInfo]) -> str:
 class _Folder:
     def __init__(self, flow: Flow) -> None:
         self._flow, self._steps, self._trace = flow, flow.steps, flow.trace
-        self._root = root = block_tree(flow)
-        self._opened = open_to_fit(
-            flow,
-            root,
-            set(),
-            lambda opened: diagram_of(flow, root, opened, parameters=False, fold=True),
-        )
+        self._root = block_tree(flow)
+        self._opened = open_to_fit(flow, self._root, set(), self._sketch)
         self._opened |= {block.unit for block in self._opened}
-        self._failed = [n for n, step in enumerate(flow.steps) if step.kind == "error"]
+        self._failed = next((n for n, step in enumerate(flow.steps) if step.kind == "error"), -1)
         self._turns_before: dict[Block, int] = {}  # for the pieces of a repeat
-        self._labels = {link.step: link.label for step in flow.steps for link in step.links}
+        self._labels = {
+            link.step: link.label
+            for step in flow.steps
+            for link in step.links
+            if link.label and flow.steps[link.step].op is None
+        }
+
+    def _sketch(self, opened: set[Block]) -> Diagram:
+        """Return a trial picture. That of a long run is taken to be one column, which is quick."""
+        if len(self._steps) <= _MAX_STEPS_SKETCHED:
+            return diagram_of(self._flow, self._root, opened, parameters=False, fold=True)
+        column = Diagram("")
+        for _ in range(sum(len(block.inside) for block in (self._root, *opened))):
+            column.add_node("", "op", "other")
+        column.edges = [Edge(above.id, below.id) for above, below in pairwise(column.nodes)]
+        return column
 
     def fold(self) -> Box:
         top = Box(0, len(self._steps), printable(self._trace.title), is_open=True)
@@ -76,7 +88,9 @@ class _Folder:
         size = 1 if count <= 10 else 10
         while count > size * _MAX_PARTS:
             size *= 10
-        return [self._piece(repeat, n, min(n + size, count)) for n in range(0, count, size)]
+        # Pieces end at round numbers of turns, counted from the start of the whole repeat.
+        cuts = [0, *range(size - self._turns_before.get(repeat, 0) % size, count, size), count]
+        return [self._piece(repeat, first, stop) for first, stop in pairwise(cuts)]
 
     def _piece(self, repeat: Block, first: int, stop: int) -> Block:
         period = len(repeat.children) // repeat.count
@@ -89,14 +103,15 @@ class _Folder:
 
     def _step_box(self, block: Block, prefix: str) -> Box:
         step = self._steps[block.start]
-        title, *details = step.label.split("\n")
+        title, *details = map(printable, step.label.split("\n"))
         box = Box(block.start, block.stop, title, "", step.kind, step.family, block.call, step.op)
         is_layer = block.call is not None and self._flow.is_built_in_layer(block.call)
         if block.call is not None:
             box.title, class_name = block_names(self._flow, block, prefix)
             details.insert(0, class_name if is_layer and step.kind == "op" else title)
-        details.append(self._result_of(block.start))
-        box.detail = " · ".join([text for text in details if text])
+        box.detail = self._result_of(block.start)
+        if details:
+            box.detail = " · ".join(filter(None, [*details, box.detail]))
         if step.held and not (is_layer and step.kind == "op"):
             box.held = self._held_by(step)
         return box
@@ -109,18 +124,18 @@ class _Folder:
             return self._labels.get(index, "not used")
         return step.links[0].label if step.links else ""
 
-    def _held_by(self, step: Step) -> list[str]:
-        is_drawn = self._flow.noun != "op" or not self._flow.is_built_in_layer(step.call)
+    def _held_by(self, step: Step) -> tuple[str, ...]:
         own = f"{step.module}."
-        names = [printable(held.name.removeprefix(own)) for held in step.held if is_drawn]
-        return names if len(names) <= _MAX_HELD else [plural(len(names), "tensor")]
+        names = [printable(held.name.removeprefix(own)) for held in step.held]
+        return tuple(names) if len(names) <= _MAX_HELD else (plural(len(names), "tensor"),)
 
     def _closed_box(self, block: Block, prefix: str) -> Box:
         flow = self._flow
         title, class_name = block_names(flow, block, prefix)
         box = Box(block.start, block.stop, title, kind=block.kind, call=block.call)
         box.count, box.is_open = block.count, block in self._opened
-        box.family = block_family(flow, block, class_name)
+        if block.kind != "bookkeeping":
+            box.family = block_family(flow, block, class_name)
         if block.unit.call is not None:
             last = block.children[-1].call if block.call is None else block.call
             details = [class_name, "" if last is None else _shapes(flow.trace.calls[last].outputs)]
@@ -131,15 +146,16 @@ class _Folder:
             box.title = f"ops {first.op:,} to {final.op:,}"  # as the log numbers them
         elif block.turn_length == 1 and block.unit.call is None:
             box.title, box.family, details = first.label.partition("\n")[0], first.family, []
-        if block in self._turns_before and title == block_names(flow, block.unit, prefix)[0]:
+        if block in self._turns_before and not any(mark in title for mark in "–…"):
             start = self._turns_before[block] + 1
             span = f"turns {start:,}–{start + block.count - 1:,}"
-            details.insert(0, span if block.count > 1 else f"turn {start:,}")
-        if any(block.start <= index < block.stop for index in self._failed):
+            span = span if block.count > 1 else f"turn {start:,}"
+            box.title = span if box.title == "repeated" else f"{box.title}, {span}"
+        if block.start <= self._failed < block.stop:
             box.family = "error"
             details.append("failed inside")
         box.title += f" ×{block.count:,}" if block.count > 1 else ""
-        box.detail = " · ".join([text for text in details if text])
+        box.detail = " · ".join(filter(None, details))
         return box
 
 

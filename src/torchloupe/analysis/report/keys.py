@@ -1,5 +1,7 @@
 """The boxes of a key flow."""
 
+from itertools import pairwise
+
 from torchloupe.analysis.graphs.diagram import Node
 from torchloupe.analysis.graphs.keys import first_calls, key_diagram
 from torchloupe.analysis.report.boxes import Box, BoxGraph, Wire
@@ -35,7 +37,7 @@ def boxes_of_keys(trace: Trace) -> BoxGraph:
         chain = [node._group]
         while chain[-1] is not None:
             chain.append(groups[chain[-1]].parent)
-        for name, around in reversed(list(zip(chain, chain[1:], strict=False))):
+        for name, around in reversed(list(pairwise(chain))):
             if name is not None and name not in frames:
                 group = groups[name]
                 frame = Box(index, index, printable(group.label), printable(group.class_name))

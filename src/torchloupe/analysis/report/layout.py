@@ -62,8 +62,7 @@ def lay_out(pattern: Pattern, sweeps: int) -> Layout:
     rows = untangle(row_of, bottom, [(source, target) for _, source, target in pieces], sweeps)
     place = {item: n for row in rows for n, item in enumerate(row)}
     outputs = _ports([(source, place[target], value) for value, source, target in pieces])
-    exits = {value: port for values in outputs.values() for port, value in enumerate(values)}
-    span = len(exits) + 1
+    span = max(map(len, outputs.values()), default=1)
     inputs = _ports([(t, place[s] * span + outputs[s].index(v), v) for v, s, t in pieces])
     segments = [Segment(s, outputs[s].index(v), t, inputs[t].index(v), v) for v, s, t in pieces]
     return Layout(pattern, rows, segments, stubs, inputs, outputs)

@@ -19,7 +19,7 @@ class Trail:
 class TrailFinder:
     def __init__(self, trace: Trace, graph: BoxGraph) -> None:
         self._trace, self._wires = trace, graph.wires
-        steps = graph.steps()
+        steps = graph.steps
         self._step_of: dict[int | None, int] = {
             box.op: box.start for box in steps if box.op is not None
         }

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from torchloupe.analysis.graphs.stubs import arriving_tags, leaving_tag
 from torchloupe.analysis.report.boxes import Box, BoxGraph, Wire
 from torchloupe.analysis.report.layout import Arrow, Layout, Pattern, lay_out
+from torchloupe.analysis.wording import printable
 
 # Once layouts with this many segments have been untangled, the rest get a single sweep.
 _SEGMENTS_WITH_FULL_EFFORT = 30_000
@@ -32,9 +33,34 @@ def lay_out_boxes(graph: BoxGraph) -> list[Layout]:
     return _Wiring(graph).run()
 
 
+def _bundle(
+    traffic: _Traffic, starts: list[int], inner: defaultdict[int, _Traffic]
+) -> tuple[dict[Arrow, list[Wire]], list[int]]:
+    """Return the wires of each arrow between items, and the step behind each value.
+
+    A wire that stays within one child goes to that child's traffic instead.
+    """
+    bundles: defaultdict[Arrow, list[Wire]] = defaultdict(list)
+    values = {step: port for port, step in enumerate(traffic.inputs)}
+    exits = {step: item for item, step in enumerate(traffic.outputs, len(starts) + 1)}
+    for wire in traffic.entering:
+        port = values[wire.source]
+        bundles[port, port, bisect_right(starts, wire.target)].append(wire)
+    for wire in traffic.within:
+        source, target = bisect_right(starts, wire.source), bisect_right(starts, wire.target)
+        if source == target:
+            inner[source].within.append(wire)
+        else:
+            bundles[values.setdefault(wire.source, len(values)), source, target].append(wire)
+    for wire in traffic.leaving:
+        value = values.setdefault(wire.source, len(values))
+        bundles[value, bisect_right(starts, wire.source), exits[wire.source]].append(wire)
+    return bundles, list(values)
+
+
 class _Wiring:
     def __init__(self, graph: BoxGraph) -> None:
-        self._steps = graph.steps()
+        self._steps = graph.steps
         self._pending = [(graph.root, _Traffic(graph.wires))]
         self._numbers: dict[Pattern, int] = {}
         self._layouts: list[Layout] = []
@@ -51,26 +77,15 @@ class _Wiring:
         # With the input ports counted in, a bisection gives the number of the item.
         starts = [-1] * first + [child.start for child in children[1:]]
         inner: defaultdict[int, _Traffic] = defaultdict(_Traffic)
-        bundles: defaultdict[Arrow, list[Wire]] = defaultdict(list)
-        values = {step: port for port, step in enumerate(traffic.inputs)}
-        exits = {step: first + len(children) + n for n, step in enumerate(traffic.outputs)}
-        for wire in traffic.entering:
-            port = values[wire.source]
-            bundles[port, port, bisect_right(starts, wire.target)].append(wire)
-        for wire in traffic.within:
-            source, target = bisect_right(starts, wire.source), bisect_right(starts, wire.target)
-            if source == target:
-                inner[source].within.append(wire)
-            else:
-                bundles[values.setdefault(wire.source, len(values)), source, target].append(wire)
-        for wire in traffic.leaving:
-            value = values.setdefault(wire.source, len(values))
-            bundles[value, bisect_right(starts, wire.source), exits[wire.source]].append(wire)
+        bundles, box.values = _bundle(traffic, starts, inner)
         anchors = [first + n for n, child in enumerate(children) if child.kind == "input"]
-        pattern = Pattern(first, len(children), len(exits), tuple(bundles), tuple(anchors))
-        box.layout, box.values = self._number_of(pattern), list(values)
+        box.layout = self._number_of(
+            Pattern(first, len(children), len(traffic.outputs), tuple(bundles), tuple(anchors))
+        )
         layout = self._layouts[box.layout]
         frames = {first + n for n, child in enumerate(children) if child.children}
+        if not (frames or layout.stubs or traffic.stubs_in or traffic.stubs_out):
+            return
         for arrow, wires in bundles.items():
             _, source, target = arrow
             if arrow in layout.stubs:
@@ -86,8 +101,8 @@ class _Wiring:
         for wire in traffic.stubs_out:
             inner[bisect_right(starts, wire.source)].stubs_out.append(wire)
         for item, child in enumerate(children, first):
-            if item in inner:
-                child.stubs = self._tags(inner[item])
+            if item in inner and (inner[item].stubs_in or inner[item].stubs_out):
+                child.stubs = tuple(map(printable, self._tags(inner[item])))
             if child.children:
                 inner[item].inputs = [box.values[value] for value in layout.inputs.get(item, ())]
                 inner[item].outputs = [box.values[value] for value in layout.outputs.get(item, ())]

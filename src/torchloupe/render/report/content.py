@@ -1,5 +1,7 @@
 """Everything that a report says about a run."""
 
+from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from torchloupe.analysis.costs import RunCosts
@@ -7,6 +9,7 @@ from torchloupe.analysis.diagnosis import diagnose
 from torchloupe.analysis.layer_tree import LayerTree
 from torchloupe.analysis.report.boxes import BoxGraph
 from torchloupe.analysis.report.paths import Trail, TrailFinder
+from torchloupe.analysis.report.summary_links import first_call_of, row_of_each_call
 from torchloupe.analysis.wording import printable, shape_text
 from torchloupe.render.caveats import caveat_lines
 from torchloupe.render.diagnosis import Diagnosis, finding_lines
@@ -28,7 +31,8 @@ class Content:
     def __init__(self, trace: Trace, *, source: bool) -> None:
         self._trace, self._costs = trace, RunCosts(trace)
         self._text, self._sources = Texts(), Sources(trace, with_text=source)
-        self._summary = Summary(LayerTree(trace), self._costs)
+        self._summary = Summary(LayerTree(trace), self._costs).options(max_depth=None)
+        self._table = self._summary._table()
         self._findings = diagnose(trace)
 
     def data(self) -> dict[str, Any]:
@@ -40,7 +44,7 @@ class Content:
             "errorPlace": self._sources(trace.error and trace.error.source),
             "families": FAMILIES,
             "heatLevels": HEAT_LEVELS,
-            "graphs": {name: graph_data(graph, self._text) for name, graph in graphs.items()},
+            "graphs": {name: graph_data(graph) for name, graph in graphs.items()},
             **RunData(self._costs, self._text, self._sources).data(),
             "summary": self._summary_data(),
             "memory": self._memory_data(),
@@ -51,9 +55,11 @@ class Content:
 
     def plain_summary(self) -> Table:
         """Return what a reader sees where scripts are off: the layers, and the findings."""
-        table = self._summary._table(_MAX_PLAIN_LINES)
-        table.footer = self._told(table.footer) + self._told(finding_lines(self._findings))
-        return table
+        table = self._table
+        if len(table.lines) > _MAX_PLAIN_LINES:
+            table = self._summary.options(max_depth="auto")._table(_MAX_PLAIN_LINES)
+        footer = self._told(table.footer) + self._told(finding_lines(self._findings))
+        return replace(table, footer=footer)
 
     def _told(self, lines: list[tuple[str, Tone]]) -> list[tuple[str, Tone]]:
         """Return lines as the page may show them."""
@@ -62,24 +68,21 @@ class Content:
         return [(printable(text), tone) for text, (_, tone) in pairs if text is not None]
 
     def _summary_data(self) -> dict[str, Any]:
-        summary = self._summary.options(max_depth=None)
-        table, rows = summary._table(), iter(summary.rows)
-        lines, calls = [], []
-        row_of_call = [-1] * len(self._trace.calls)
-        for number, line in enumerate(table.lines):
-            lines.append([line.guide + printable(line.cells[0]), *map(printable, line.cells[1:])])
-            # A line with no name goes on from the row above.
-            layers = next(rows)._layers if line.cells[0] else ()
-            own = [call.index for layer in layers for call in layer.calls]
-            for call in own:
-                row_of_call[call] = number
-            below = (c.index for top in layers for layer in top.walk() for c in layer.calls)
-            calls.append(next(below, -1 if line.cells[0] else calls[-1] if calls else -1))
+        table, rows = self._table, self._summary.rows
+        # A line with no name goes on from the row above.
+        row_of_line = list(accumulate((bool(line.cells[0]) for line in table.lines), initial=-1))[
+            1:
+        ]
+        line_of_row = {row: line for line, row in reversed(list(enumerate(row_of_line)))}
+        first_calls = [first_call_of(row) for row in rows]
+        lines = [
+            [x.guide + printable(x.cells[0]), *map(printable, x.cells[1:])] for x in table.lines
+        ]
         return {
             "columns": [[column.title, column.tone, column.is_number] for column in table.columns],
             "lines": lines,
-            "calls": calls,
-            "lineOfCall": row_of_call,
+            "calls": [first_calls[row] for row in row_of_line],
+            "lineOfCall": [line_of_row.get(row, -1) for row in row_of_each_call(self._trace, rows)],
             "footer": [line for line in self._told(table.footer) if line[1] != "error"],
         }
 

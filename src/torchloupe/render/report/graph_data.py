@@ -1,6 +1,7 @@
 """The graphs of a run, as the viewer reads them."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 from torchloupe.analysis.graphs.backward import recorded_flow
@@ -11,8 +12,11 @@ from torchloupe.analysis.report.keys import boxes_of_keys
 from torchloupe.analysis.report.layout import Layout
 from torchloupe.analysis.report.wiring import lay_out_boxes
 from torchloupe.errors import LoupeError
-from torchloupe.render.report.texts import Texts
 from torchloupe.trace import Trace
+
+# What many boxes of a long run have in common, and the page holds once.
+_LOOK = ("title", "detail", "kind", "family", "held", "stubs")
+_look_of = attrgetter(*_LOOK)
 
 
 def graphs_of(trace: Trace) -> dict[str, BoxGraph | str]:
@@ -32,26 +36,24 @@ def graphs_of(trace: Trace) -> dict[str, BoxGraph | str]:
     return graphs
 
 
-def graph_data(graph: BoxGraph | str, text: Texts) -> dict[str, Any]:
+def graph_data(graph: BoxGraph | str) -> dict[str, Any]:
     """Return columns over the boxes. Numbers are relative where that makes them compress."""
     if isinstance(graph, str):
         return {"missing": graph}
     if not graph.root.children:
         return {"missing": "There is nothing to draw: no op ran here."}
     layouts = lay_out_boxes(graph)
-    boxes = graph.boxes()
+    boxes = graph.boxes
     frames = [box for box in boxes if box.children]
+    looks: dict[tuple[Any, ...], int] = {}
+    look_of_box = [looks.setdefault(_look_of(box), len(looks)) for box in boxes]
     return {
         "notes": graph.notes,
+        "looks": [dict(zip(_LOOK, look, strict=True)) for look in looks],
+        "look": look_of_box,
         "children": [len(box.children) for box in boxes],
-        "title": [text(box.title) for box in boxes],
-        "detail": [text(box.detail) for box in boxes],
-        "kind": [text(box.kind) for box in boxes],
-        "family": [text(box.family) for box in boxes],
         "call": differences([-1 if box.call is None else box.call for box in boxes]),
         "op": differences([-1 if box.op is None else box.op for box in boxes]),
-        "held": {n: list(map(text, box.held)) for n, box in enumerate(boxes) if box.held},
-        "stubs": {n: list(map(text, box.stubs)) for n, box in enumerate(boxes) if box.stubs},
         "open": [n for n, box in enumerate(boxes) if box.is_open],
         "layout": [box.layout for box in frames],
         "values": [[step - box.start for step in box.values] for box in frames],

@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from torchloupe.analysis.costs import RunCosts
+from torchloupe.analysis.distributed import collective_text, group_text, placement_text
+from torchloupe.analysis.report.arguments import named_arguments
 from torchloupe.analysis.wording import (
-    arguments_text,
     module_text,
     number_text,
     printable,
@@ -16,11 +17,7 @@ from torchloupe.analysis.wording import (
 from torchloupe.render.report.graph_data import differences
 from torchloupe.render.report.sources import Sources
 from torchloupe.render.report.texts import Texts
-from torchloupe.trace import ModuleInfo, Op, ParameterInfo, Stats, TensorInfo, Trace
-
-_MAX_ARGUMENTS = 300
-# Their arguments are the tensor's values, which a report never holds.
-_TAKE_VALUES = frozenset({"tensor", "as_tensor", "asarray", "new_tensor", "new"})
+from torchloupe.trace import ModuleInfo, ParameterInfo, Stats, TensorInfo, Trace
 
 
 class RunData:
@@ -55,7 +52,7 @@ class RunData:
             "isBackward": [int(op.phase == "backward") for op in ops],
             "module": [text(module_text(trace, op)) for op in ops],
             "place": [self._place(op.source) for op in ops],
-            "arguments": [text(_arguments(op)) for op in ops],
+            "arguments": [text(named_arguments(op)) for op in ops],
             "call": differences([-1 if op.call is None else op.call for op in ops]),
             "forward": differences([-1 if op.forward is None else op.forward for op in ops]),
             "outputs": self._lists([op.results for op in ops]),
@@ -66,6 +63,11 @@ class RunData:
             "uncounted": sorted(self._costs.work.uncounted),
             "seconds": [_rounded(op.seconds or 0) for op in ops] if trace.has_timing else None,
             "gradients": _gradient_norms(trace),
+            "collectives": {
+                op.index: text(f"{collective_text(op.collective)}, {group_text(op.collective)}")
+                for op in ops
+                if op.collective is not None
+            },
             "errors": {op.index: text(op.error.partition("\n")[0]) for op in ops if op.error},
         }
 
@@ -112,15 +114,6 @@ class RunData:
         }
 
 
-def _arguments(op: Op) -> str:
-    if not op.keywords and len(op.args) <= len(op.inputs) == 1:
-        return ""
-    if op.name in _TAKE_VALUES:
-        return ", ".join(f"{key}={value!r}" for key, value in op.keywords if key != "data")
-    text = arguments_text(op)
-    return text if len(text) <= _MAX_ARGUMENTS else f"{text[:_MAX_ARGUMENTS]}…"
-
-
 def _rounded(number: float) -> float:
     return float(f"{number:.3g}")
 
@@ -130,7 +123,7 @@ def _tensor_kind(value: TensorInfo) -> dict[str, Any]:
     facts += [value.layout] if value.layout != "strided" else []
     facts += ["requires grad"] if value.requires_grad else []
     if (sharding := value.sharding) is not None:
-        facts.append(f"{', '.join(sharding.placements)}, {shape_text(sharding.local_shape)} here")
+        facts.append(placement_text(sharding))
     return {
         "shape": shape_text(value.shape),
         "brief": tensor_text(value),

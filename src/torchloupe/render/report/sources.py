@@ -31,7 +31,7 @@ class Sources:
         files: dict[str, int] = {}
         lines: list[dict[int, str]] = []
         places = []
-        edited = {s.file for s, text in self._code.items() if not _is_unchanged(s, text)}
+        edited = {s.file for s, text in self._code.items() if not _is_on_disk(s, text)}
         for source in self._numbers:
             file = files.setdefault(source.file, len(files))
             lines += [{}] if file == len(lines) else []
@@ -58,7 +58,11 @@ class Sources:
         return kept
 
 
-def _is_unchanged(source: Source, recorded: str) -> bool:
+def _is_on_disk(source: Source, recorded: str) -> bool:
+    """Return whether the file still has the line, so that its neighbours are the right ones."""
+    # A saved recording can name any file, and only code belongs in a report.
+    if not source.file.endswith((".py", ">")):
+        return False
     now = linecache.getline(source.file, source.line).strip()
     return now == recorded or (len(recorded) > _MAX_LINE // 2 and now.startswith(recorded))
 

@@ -2,7 +2,8 @@
 
 import { byId } from "./dom.js";
 
-const [MIN_SCALE, MAX_SCALE, READABLE_SCALE] = [0.01, 3, 0.7];
+const [MIN_SCALE, LEGIBLE_SCALE, READABLE_SCALE, MAX_SCALE] = [0.01, 0.6, 0.78, 3];
+const SURROUNDINGS = 64;
 const MARGIN = { side: 20, top: 44, bottom: 48 };
 const DRAG_THRESHOLD = 4;
 
@@ -64,19 +65,32 @@ export function lookAtReadably(rectangle) {
   lookAt(rectangle, whole >= READABLE_SCALE ? whole : wide);
 }
 
-export const isReadable = (scale) => scale >= READABLE_SCALE - 0.1;
+/** Show the end of a path, and above it as much of the rest as can be read. */
+export function lookAtEnd(whole, end) {
+  const scale = Math.max(READABLE_SCALE, scaleToFit(whole));
+  const view = viewport();
+  const height = Math.min(whole.height, view.height / scale);
+  const y = Math.max(whole.y, end.y + end.height - height);
+  lookAt({ ...(whole.width * scale > view.width ? end : whole), y, height }, scale);
+}
+
+/** Return how far the picture has to move for a rectangle and its surroundings to show. */
+function distanceFromView(rectangle) {
+  const view = viewport();
+  const shortfall = (axis, size) => {
+    const spare = view[size] - rectangle[size] * camera.scale;
+    const start = camera[axis] + rectangle[axis] * camera.scale - view[axis];
+    const margin = Math.max(0, Math.min(SURROUNDINGS, spare / 2));
+    return Math.max(margin - start, Math.min(0, spare - margin - start));
+  };
+  return [shortfall("x", "width"), shortfall("y", "height")];
+}
 
 /** Move no more than it takes to see a rectangle, unless it is far away. */
 export function bringIntoView(rectangle) {
-  const view = viewport();
-  const shortfall = (axis, size) => {
-    const start = camera[axis] + rectangle[axis] * camera.scale - view[axis];
-    const spare = view[size] - rectangle[size] * camera.scale;
-    return start < 0 ? -start : Math.max(-start, Math.min(0, spare - start));
-  };
-  const [right, down] = [shortfall("x", "width"), shortfall("y", "height")];
-  if (!isReadable(camera.scale)) lookAtReadably(rectangle);
-  else if (Math.hypot(right, down) > view.height / 3) lookAt(rectangle, camera.scale);
+  const [right, down] = distanceFromView(rectangle);
+  if (camera.scale < LEGIBLE_SCALE) lookAtReadably(rectangle);
+  else if (Math.hypot(right, down) > viewport().height / 3) lookAt(rectangle, camera.scale);
   else panBy(right, down);
 }
 

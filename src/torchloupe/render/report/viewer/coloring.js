@@ -34,7 +34,7 @@ const MEASURES = {
     meanings: Array(2).fill("Largest gradient norm of a result, log scale"),
     lacks: () => !Object.keys(run.ops.gradients).length && "numerics=True and backward",
     amount: (costs) => costs.gradient,
-    text: normText,
+    text: (norm, costs) => `${costs ? "gradient " : ""}${normText(norm)}`,
     isLogarithmic: true,
   },
 };

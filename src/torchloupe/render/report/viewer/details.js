@@ -71,6 +71,7 @@ function describeOp(op) {
   const isLayer = module && run.calls.length[call] === 1 && !ops.isBackward[op];
   const place = opModule(op);
   const link = call < 0 || isLayer ? place : textButton(place, () => selectCall(call));
+  const isAutograd = state.graph.name === "autograd";
   const given = textAt(ops.arguments[op]);
   const number = `${ops.isBackward[op] ? "backward op" : "op"} #${op}`;
   return [
@@ -78,12 +79,14 @@ function describeOp(op) {
       ? heading(module.name || module.className, joined(module.className, opName(op), number))
       : heading(opName(op), number, place && [" in ", link]),
     op in ops.errors && html("p", { class: "error raised" }, textAt(ops.errors[op])),
+    isAutograd && backwardSection(op),
     section("Source", sourceView(ops.place[op])),
+    section("Collective", textAt(ops.collectives[op] ?? 0)),
     section("Inputs", tensorList(ops.inputs(op), { showsMaker: true })),
     section("Outputs", tensorList(ops.outputs(op))),
     section("Arguments", given && html("code", {}, given)),
     costSection([op]),
-    backwardSection(op),
+    !isAutograd && backwardSection(op),
   ];
 }
 

@@ -89,16 +89,13 @@ function drawOpen(box) {
 
 function drawHeader(box) {
   const { width, title, note } = box.shape;
-  const text = label(title, "title", { x: TITLE_INDENT, y: 17 });
-  const aside = svg("tspan", { class: "detail", dx: 7 }, note);
-  aside.style.font = FONTS.detail;
-  text.append(aside);
   return svg(
     "g",
     { class: "header" },
     svg("title", {}, "Click to close"),
     svg("rect", { width, height: HEADER_HEIGHT, rx: 8 }),
     svg("path", { class: "sign", d: "M9 13h8" }),
-    text,
+    label(title, "title", { x: TITLE_INDENT, y: 17 }),
+    note && label(note.text, "detail", { x: note.x, y: 17 }),
   );
 }

@@ -36,7 +36,8 @@ function findingCard({ kind, headline, lines, origins, end, ops }, finding) {
   const graph = graphNamed("forward");
   const stepLink = (step) => {
     const box = graph.steps[step];
-    return textButton(box.title, () => update({ graph, ...selectionOf(box), finding }, true));
+    const text = box.op < 0 ? box.title : `${box.title} #${box.op}`;
+    return textButton(text, () => update({ graph, ...selectionOf(box), finding }, true));
   };
   const undrawn = ops.filter((op) => !graph.boxOfOp(op));
   const trail = [

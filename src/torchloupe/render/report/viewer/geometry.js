@@ -15,8 +15,7 @@ export function openShape(box) {
   const { rows, linksByRow } = itemsOf(box);
   placeAcross(rows, linksByRow);
   const title = shortened(box.title);
-  const note = shortened(box.detail.split(" · ")[0]);
-  const titleEnd = TITLE_INDENT + textWidth(title, "title") + textWidth(note, "detail") + 18;
+  const titleEnd = TITLE_INDENT + textWidth(title, "title") + 12;
   const width = frameAcross(rows, box.parent ? titleEnd : 0);
   const bands = placeDown(rows, linksByRow, box.parent ? HEADER_HEIGHT - 6 : 0);
   for (const item of rows.flat().filter((each) => each.box)) {
@@ -33,7 +32,7 @@ export function openShape(box) {
   );
   return {
     title,
-    note,
+    note: noteOf(box, titleEnd, rows[0], width),
     width,
     height: bands.at(-1).bottom,
     overhang: 0,
@@ -42,6 +41,14 @@ export function openShape(box) {
     rows: rows.map((row) => row.filter((item) => item.box).map((item) => item.box)),
     edges,
   };
+}
+
+/** Put the class beside the title, or else beyond the last port, if either has room for it. */
+function noteOf(box, titleEnd, ports, width) {
+  const text = shortened(box.detail.split(" · ")[0]);
+  const length = textWidth(text, "detail") + 10;
+  if (titleEnd + length < (ports[0]?.x ?? width)) return { text, x: titleEnd - 4 };
+  return (ports.at(-1)?.x ?? width) + 8 + length < width ? { text, x: width - length } : null;
 }
 
 function itemsOf(box) {

@@ -1,6 +1,6 @@
 // One graph: a tree of boxes over a sequence of steps, and the wires between the steps.
 
-import { run, summed, textAt } from "./run.js";
+import { run, summed } from "./run.js";
 
 const graphs = new Map();
 
@@ -30,6 +30,7 @@ class Graph {
     const [calls, ops] = [summed(data.call), summed(data.op)];
     let [parent, frames] = [null, 0];
     data.children.forEach((size, id) => {
+      const { title, detail, kind, family, held, stubs } = data.looks[data.look[id]];
       const box = {
         id,
         parent,
@@ -38,14 +39,14 @@ class Graph {
         children: [],
         start: this.steps.length,
         stop: this.steps.length + 1,
-        title: textAt(data.title[id]),
-        detail: textAt(data.detail[id]),
-        kind: textAt(data.kind[id]),
-        family: textAt(data.family[id]),
+        title,
+        detail,
+        kind,
+        family,
         call: calls[id],
         op: ops[id],
-        held: data.held[id],
-        stubs: data.stubs[id],
+        held,
+        stubs,
         isOpen: this.overview.has(id),
       };
       this.boxes.push(box);

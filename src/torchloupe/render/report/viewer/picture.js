@@ -19,10 +19,10 @@ const BORDER = 16;
 /** Copy an element, with its styles as attributes, which every SVG reader understands. */
 function styledCopy(element) {
   const copy = element.cloneNode(true);
-  const originals = element.querySelectorAll("rect, path, circle, text, tspan");
-  copy.querySelectorAll("rect, path, circle, text, tspan").forEach((part, n) => {
+  const originals = element.querySelectorAll("rect, path, circle, text");
+  copy.querySelectorAll("rect, path, circle, text").forEach((part, n) => {
     const style = getComputedStyle(originals[n]);
-    const names = part.tagName.startsWith("t") ? ["fill", ...TYPE] : PAINT;
+    const names = part.tagName === "text" ? ["fill", ...TYPE] : PAINT;
     part.removeAttribute("style");
     for (const name of names) part.setAttribute(name, style.getPropertyValue(name));
   });

@@ -33,21 +33,19 @@ function showMatches(isShown) {
 function listMatches() {
   const { matches, current } = search;
   const start = current - (current % MATCHES_A_PAGE);
-  const options = matches
-    .slice(start, start + MATCHES_A_PAGE)
-    .map((match, n) =>
-      html(
-        "div",
-        {
-          id: `match-${n}`,
-          role: "option",
-          "aria-selected": start + n === current,
-          click: () => chooseMatch(start + n),
-        },
-        html("b", {}, match.title),
-        html("span", { class: "quiet" }, matchDetail(match)),
-      ),
-    );
+  const options = matches.slice(start, start + MATCHES_A_PAGE).map((match, n) =>
+    html(
+      "div",
+      {
+        id: `match-${n}`,
+        role: "option",
+        "aria-selected": start + n === current,
+        click: () => chooseMatch(start + n),
+      },
+      html("b", {}, match.title),
+      html("span", { class: "quiet" }, matchDetail(match)),
+    ),
+  );
   const status = matches.length
     ? `${countText(current + 1)} of ${countText(matches.length)}. Enter shows it; n goes on to the next.`
     : "Nothing matches.";

@@ -1,7 +1,5 @@
 // How large a closed box is, from its text.
 
-import { textAt } from "./run.js";
-
 const TYPEFACE = 'system-ui, -apple-system, "Segoe UI", Roboto, Helvetica, Arial, sans-serif';
 export const FONTS = {
   title: `600 12px ${TYPEFACE}`,
@@ -31,9 +29,8 @@ export function shortened(text) {
   return text.length > MAX_CHARACTERS ? `${text.slice(0, half - 1)}…${text.slice(-half)}` : text;
 }
 
-function tagsOf(numbers, kind) {
-  return (numbers ?? []).map((number) => {
-    const text = shortened(textAt(number));
+function tagsOf(texts, kind) {
+  return texts.map(shortened).map((text) => {
     return { text, kind, width: Math.ceil(textWidth(text, "tag")) + 12 };
   });
 }

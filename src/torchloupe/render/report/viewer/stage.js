@@ -3,8 +3,8 @@
 import {
   bringIntoView,
   camera,
-  isReadable,
   lookAt,
+  lookAtEnd,
   lookAtReadably,
   moveCamera,
   panBy,
@@ -23,6 +23,7 @@ import { run } from "./run.js";
 import { follow, selectBox, state } from "./state.js";
 
 export const ZOOM_STEP = 1.3;
+const COVERED = 90; // by the legend, at the foot of the stage
 
 let graphOnStage = null;
 let isUntouched = true;
@@ -43,12 +44,22 @@ export function setUpStage() {
       { capture: true, passive: true },
     );
   }
-  let width = 0;
-  // A notebook may give the frame its size only after the page has loaded.
-  new ResizeObserver(([{ contentRect }]) => {
+  followResizing();
+}
+
+function followResizing() {
+  let before = { width: 0, height: 0 };
+  new ResizeObserver(([{ contentRect: now }]) => {
+    // A notebook may give the frame its size only after the page has loaded.
     if (isUntouched) frameAfresh();
-    else panBy((contentRect.width - width) / 2, 0);
-    width = contentRect.width;
+    else {
+      panBy((now.width - before.width) / 2, 0);
+      // The drawer must not open over the selection.
+      const rectangle = state.box && rectangleOf(shownBox(state.box));
+      const top = rectangle ? camera.y + rectangle.y * camera.scale : -1;
+      if (top > now.height - COVERED && top < before.height) panBy(0, now.height / 3 - top);
+    }
+    before = now;
   }).observe(byId("stage"));
 }
 
@@ -119,8 +130,7 @@ function revealSelection() {
   const [x, y] = ["x", "y"].map((axis) => Math.min(...rectangles.map((each) => each[axis])));
   const width = Math.max(...rectangles.map((each) => each.x + each.width)) - x;
   const height = Math.max(...rectangles.map((each) => each.y + each.height)) - y;
-  const scale = scaleToFit({ width, height });
-  if (rectangles.length > 1 && isReadable(scale)) lookAt({ x, y, width, height }, scale);
+  if (rectangles.length > 1) lookAtEnd({ x, y, width, height }, rectangles[0]);
   else bringIntoView(rectangles[0]);
 }
 

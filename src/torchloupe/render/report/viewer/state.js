@@ -1,6 +1,6 @@
 // What is selected, which every panel follows and any can change.
 
-import { graphNamed } from "./graph.js";
+import { graphNamed, holdsStep } from "./graph.js";
 import { run } from "./run.js";
 
 export const state = {
@@ -29,8 +29,7 @@ export const selectionOf = (box) => ({ box, op: box?.op ?? -1, call: box?.call ?
 
 export function selectBox(box, reveal = true) {
   // Looking around along a finding's path does not dismiss it.
-  const path = state.graph.name === "forward" && box && run.findings[state.finding]?.path;
-  const isOnPath = path && path.some((step) => box.start <= step && step < box.stop);
+  const isOnPath = box && run.findings[state.finding]?.path.some((step) => holdsStep(box, step));
   update({ ...selectionOf(box), finding: isOnPath ? state.finding : -1 }, reveal);
 }
 

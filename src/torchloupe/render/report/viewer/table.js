@@ -6,7 +6,7 @@ import { range } from "./run.js";
 const ROW_HEIGHT = 22;
 const SPARE_ROWS = 4;
 const SAMPLES = 600;
-const MAX_COLUMN_CHARACTERS = 64;
+const MAX_COLUMN_CHARACTERS = 46;
 
 export class VirtualTable {
   /** Each column is [title, tone, isNumber]. `choose` is called with a row that is picked. */
@@ -45,10 +45,13 @@ export class VirtualTable {
     const samples = Math.min(this.count, SAMPLES);
     for (let n = 1; n <= samples; n++) {
       this.cellsOf(Math.ceil((n * this.count) / samples) - 1).forEach((text, column) => {
-        widths[column] = Math.min(MAX_COLUMN_CHARACTERS, Math.max(widths[column], text.length));
+        widths[column] = Math.max(widths[column], text.length);
       });
     }
-    this.element.style.setProperty("--columns", widths.map((width) => `${width + 3}ch`).join(" "));
+    const capped = widths.map((width, n) =>
+      n === widths.length - 1 ? width : Math.min(MAX_COLUMN_CHARACTERS, width),
+    );
+    this.element.style.setProperty("--columns", capped.map((width) => `${width + 3}ch`).join(" "));
   }
 
   cells(texts, role) {

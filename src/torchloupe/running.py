@@ -82,7 +82,10 @@ def explain(error: Exception, recording: Recording) -> None:
         if not any(note.startswith(_NOTE_PREFIX) for note in getattr(error, "__notes__", ())):
             text = "\n".join(failure_lines(recording._trace))
             with suppress(Exception):
-                text = "\n".join(map(str, recording.diagnose()[:_MAX_NOTED_FINDINGS])) or text
+                findings = recording.diagnose()[:_MAX_NOTED_FINDINGS]
+                # Only the plain description of an error lists the failed op's inputs itself.
+                has_inputs = any(finding.kind == "error" for finding in findings)
+                text = "\n".join([*map(str, findings), *([] if has_inputs else [text])])
             error.add_note(_NOTE_PREFIX + text)
 
 

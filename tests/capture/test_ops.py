@@ -222,6 +222,18 @@ def test_compiled_code_is_recorded_and_compiles_again_afterwards():
     assert len(graphs) == 1
 
 
+def test_tracing_and_exporting_work_inside_a_watch():
+    model, x = mlp(), torch.ones(3, 4)
+    with loupe.watch(model) as recording:
+        traced = torch.jit.trace(model, x)
+        exported = torch.export.export(model, (x,), dynamic_shapes=({0: torch.export.Dim.AUTO},))
+    wider = torch.randn(5, 4)
+    assert torch.equal(traced(wider), model(wider)) and torch.equal(
+        exported.module()(wider), model(wider)
+    )
+    assert "was not recorded" in recording.notes[0]
+
+
 def test_an_exception_comes_out_as_it_is_with_a_note():
     model = nn.Sequential(mlp(), nn.Linear(3, 1))
     with pytest.raises(RuntimeError, match="mat1") as caught, loupe.watch(model) as recording:

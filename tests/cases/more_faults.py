@@ -394,6 +394,36 @@ def saliency(m, x):
     torch.autograd.grad(m.net(x.requires_grad_()).sum(), x)
 
 
+@step_of("no-gradient", "maker", maker=mlp(8, 4, 8), judge=mlp(8, 4, 1))
+def generator_step_on_a_detached_fake(m, x):
+    fake = m.maker(torch.randn(6, 8)).detach()  # at: generator_step_on_a_detached_fake
+    (m.judge(fake).mean() - m.judge(x).mean()).backward()
+    torch.optim.SGD(m.maker.parameters()).step()
+
+
+@forward_of("no-gradient", "warmth", a=L(8, 2), warmth=nn.Parameter(torch.tensor(2.0)))
+def temperature_as_a_number(m, x):
+    warmth = float(m.warmth)  # at: temperature_as_a_number
+    return m.a(x) / warmth
+
+
+@forward_of("no-gradient", "first", first=L(8, 8), second=L(8, 2))
+def one_branch_detached(m, x):
+    hidden = m.first(x).detach()  # at: one_branch_detached
+    return m.second(hidden) + m.second(x)
+
+
+@step_of(None, net=mlp(8, 4, 1))
+def loss_on_derivatives(m, x):
+    (slope,) = torch.autograd.grad(m.net(x.requires_grad_()).sum(), x, create_graph=True)
+    slope.square().mean().backward()
+
+
+@forward_of(None, heads=nn.ModuleList(L(8, 2) for _ in range(3)))
+def one_head_for_each_task(m, x):
+    return m.heads[1](x)
+
+
 # ---- unregistered ----
 
 

@@ -80,6 +80,22 @@ for width in (4, 4, 5):
     assert "x = torch.ones(2, width)" in report
 
 
+def test_a_copied_target_network_is_healthy_and_a_workers_batch_is_the_loops(tmp_path):
+    program = """
+import copy, torch
+online = torch.nn.Sequential(torch.nn.Linear(4, 1))
+target, optimizer = copy.deepcopy(online), torch.optim.SGD(online.parameters())
+data = [torch.ones(4), torch.ones(4).double()]
+for x in torch.utils.data.DataLoader(data, num_workers=1):
+    (online(x) - target(x).detach()).square().sum().backward()
+    optimizer.step()
+"""
+    report = run(tmp_path, program).stderr.partition("\ntorchloupe: ")[2]
+    assert (
+        report.startswith("1 finding in 2 steps") and "loader's worker, at\n  train.py:6 " in report
+    )
+
+
 def test_a_missing_script_is_refused(tmp_path):
     result = python(tmp_path, "-m", "torchloupe", "run", "nothing.py")
     assert result.returncode == 2 and "no file nothing.py" in result.stderr

@@ -124,7 +124,8 @@ def test_mistakes_get_a_short_message(run, words, message):
 
 def test_a_model_that_fails_shows_how_far_it_got(run):
     result = run("log", "net:Net", "-a", 4, "-i", "3:float32")
-    assert result.exit_code == 1 and "embedding" in result.stdout and "1,16:int64" in result.stderr
+    assert result.exit_code == 1 and "embedding" in result.stdout and "1,16:int64" in result.stdout
+    assert "expects indices as int64" in result.stderr
 
 
 def test_help_does_not_import_torch():

@@ -36,6 +36,7 @@ def half_frozen():
             lambda parameters: torch.optim.SGD(parameters, momentum=0.9, foreach=True),
             False,
         ),
+        (deep_net, torch.optim.Adafactor, False),
         (half_frozen, torch.optim.Adam, False),
         (lambda: Checkpointed(*deep_net()), torch.optim.SGD, False),
         (deep_net, torch.optim.SGD, True),

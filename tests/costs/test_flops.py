@@ -38,6 +38,8 @@ PROGRAMS = {
     "transposed 2d grouped": lambda: F.conv_transpose2d(r(2, 4, 5, 5), r(4, 3, 3, 3), groups=2),
     "matmul broadcast": lambda: r(2, 1, 3, 4) @ r(5, 4, 6),
     "mm": lambda: torch.mm(r(3, 4), r(4, 5)),
+    "mm by keywords": lambda: torch.mm(mat2=r(4, 5), input=r(3, 4)),
+    "vmap": lambda: torch.vmap(torch.vmap(nn.Linear(4, 5)))(r(7, 2, 3, 4)),
     "addmm": lambda: torch.addmm(r(5), r(3, 4), r(4, 5)),
     "baddbmm": lambda: torch.baddbmm(r(1), r(2, 3, 4), r(2, 4, 5)),
     "tensordot": lambda: torch.tensordot(r(3, 4, 5), r(4, 5, 6), 2),

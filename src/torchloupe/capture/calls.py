@@ -29,6 +29,11 @@ from torchloupe.capture.structures import (
 _FRAMES_TO_CALLER = internals.FRAMES_TO_CALLER
 _is_grad_enabled = torch.is_grad_enabled
 _getframe = sys._getframe
+_is_tracing, _FLAGS, _EXPORTING = (
+    internals.is_jit_tracing,
+    internals.COMPILER_FLAGS,
+    internals.EXPORTING,
+)
 
 # Told of each outermost call before it starts. It may end the recording and start another.
 OnOutermost = Callable[[nn.Module], "CallTracker | None"]
@@ -84,7 +89,7 @@ class CallTracker:
         self._state.locator.close_scopes(0, failed=failed)
 
     def _before(self, module: nn.Module, args: tuple[Any, ...], depth: int = 0) -> None:
-        if get_ident() not in self._threads:
+        if get_ident() not in self._threads or _is_tracing() or _FLAGS[_EXPORTING]:
             return
         if self._on_outermost is not None and not self._open and not depth:
             successor = self._on_outermost(module)

@@ -20,6 +20,7 @@ from torchloupe.capture.journal import Handle, OpEvent
 from torchloupe.capture.state import State
 from torchloupe.capture.tensors import CPU
 
+_TRACER_NOTE = "What ran inside torch.jit.trace or torch.export was not recorded."
 _ENTRY = KNOWN | USER | STOP
 _USERS_FORWARD = KNOWN | USER | FORWARD
 _LEAF_FORWARD = KNOWN | FORWARD | LEAF
@@ -32,6 +33,11 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
     function_of, role_of, live = general.functions.get, locator.roles.get, tensors.live
     known, entry_of, handle_of = live.get, state.modules.live.get, unseen.handle_of
     passes = general._passes
+    is_tracing, flags, exporting = (
+        internals.is_jit_tracing,
+        internals.COMPILER_FLAGS,
+        internals.EXPORTING,
+    )
     are_immutable = IMMUTABLE.issuperset
     getframe, reference = sys._getframe, weakref.ref
     next_node = internals.next_sequence_number
@@ -49,6 +55,8 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
         # In backward the mode is on around whole nodes, so it also hears a dispatch mode's calls.
         if route is QUERY or (passes and internals.is_below_autograd()):
             return func(*args, **kwargs) if kwargs else func(*args)
+        if is_tracing() or flags[exporting]:
+            return _untraced(state, func, args, kwargs or {})
         if kwargs:
             if "out" in kwargs or (function.update and function.updated_state(args, kwargs)):
                 route = GENERAL
@@ -142,3 +150,10 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
         return result
 
     return handle_function
+
+
+def _untraced(state: State, func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Stay out of a tracer's way: it would take our reading of shapes for part of the model."""
+    if _TRACER_NOTE not in state.journal.notes:
+        state.journal.notes.append(_TRACER_NOTE)
+    return func(*args, **kwargs)

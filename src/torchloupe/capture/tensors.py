@@ -37,19 +37,19 @@ class TensorTable:
         handle = self.live.get(id(tensor))
         return handle if handle is not None and handle.ref() is tensor else None
 
-    def add(self, tensor: Tensor) -> Handle:
+    def add(self, tensor: Tensor, *, measure: bool = True) -> Handle:
         """Return a handle for the tensor's present value, and remember the object."""
         known = self.live.get(id(tensor))
         if known is None or known.ref() is not tensor:
-            return self.add_new(tensor)
-        handle = self.measure(self.describe(tensor), tensor)
+            return self.add_new(tensor, measure)
+        handle = self.describe(tensor)
         details_of(handle).same_as = known
-        return handle
+        return self.measure(handle, tensor) if measure else handle
 
-    def add_new(self, tensor: Tensor) -> Handle:
+    def add_new(self, tensor: Tensor, measure: bool = True) -> Handle:
         handle = self.live[id(tensor)] = self.describe(tensor)
         handle.ref = weakref.ref(tensor)
-        return handle if self.probe is None else self.measure(handle, tensor)
+        return handle if self.probe is None or not measure else self.measure(handle, tensor)
 
     def find_or_add(self, tensor: Tensor) -> Handle:
         return self.find(tensor) or self.add_new(tensor)
@@ -68,7 +68,8 @@ class TensorTable:
             try:
                 handle.shape = tensor.shape
                 storage = tensor.untyped_storage() if follow_memory else None
-            except RuntimeError:  # sparse, nested, or inside vmap
+                nbytes = tensor.nbytes
+            except RuntimeError:  # sparse, nested, symbolic, or inside vmap
                 pass
             else:
                 handle.dtype = tensor.dtype
@@ -81,7 +82,7 @@ class TensorTable:
                     memory = self._memories[id(storage)] = Memory(storage, self.on_free)
                     memory.nbytes = storage.nbytes()
                 handle.memory = memory
-                if memory.nbytes != tensor.nbytes:
+                if memory.nbytes != nbytes:
                     start, size = int(tensor.storage_offset()), tensor.element_size()
                     handle.details = Details((start, handle.shape, tensor.stride(), size))
                 return handle
@@ -101,6 +102,13 @@ class TensorTable:
         handle.details = Details()
         if internals.is_transform_wrapper(tensor):
             self.are_all_dense = False
+            whole = tensor
+            while internals.is_transform_wrapper(whole):
+                whole = internals.unwrap_transform(whole)
+                handle.requires_grad |= whole.requires_grad
+            if None not in handle.shape and whole.numel() != tensor.numel():
+                handle.details.specified = whole.numel()  # with the axes that vmap hides
+                handle.details.nbytes = whole.numel() * whole.element_size()
         if follow_memory and None not in handle.shape and not internals.is_wrapper_subclass(tensor):
             storage = storage_of(tensor)
             if storage is not None:

@@ -82,7 +82,8 @@ def _optimizer_named(name: str) -> Any:
         for key, value in vars(torch.optim).items()
         if isinstance(value, type)
         and issubclass(value, torch.optim.Optimizer)
-        and key != "Optimizer"
+        and key
+        not in ("Optimizer", "LBFGS", "SparseAdam")  # these need a closure or sparse gradients
     }
     known: dict[str, Any] = classes | {"sgd-momentum": partial(torch.optim.SGD, momentum=0.9)}
     if name.lower() not in known:

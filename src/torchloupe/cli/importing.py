@@ -16,6 +16,7 @@ from typing import Any
 
 from torch import nn
 
+from torchloupe.capture import frames
 from torchloupe.cli.typed_values import ConstructorArguments
 from torchloupe.errors import LoupeError
 
@@ -59,11 +60,12 @@ def users_code(doing: str) -> Iterator[None]:
     except LoupeError:
         raise
     except (Exception, SystemExit) as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        is_ours = frame.filename.startswith(("<", str(Path(__file__).parent)))
-        where = "" if is_ours else f" at {Path(frame.filename).name}:{frame.lineno}"
-        message = "\n".join(str(error).strip().splitlines()[:4])
-        raise LoupeError(f"{doing} failed{where}. {type(error).__name__}: {message}") from error
+        steps = traceback.walk_tb(error.__traceback__)
+        places = [(f.f_code.co_filename, n) for f, n in steps if frames.is_user_code(f.f_code)]
+        where = f" at {Path(places[-1][0]).name}:{places[-1][1]}" if places else ""
+        lines = [*str(error).strip().splitlines()[:4], *getattr(error, "__notes__", ())]
+        message = f"{doing} failed{where}. {type(error).__name__}: " + "\n".join(lines)
+        raise LoupeError(message) from error
     finally:
         sys.argv = argv
 

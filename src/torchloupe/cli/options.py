@@ -126,9 +126,10 @@ def exit_if_failed(recording: Recording, *, error_was_shown: bool) -> None:
     """End with a non-zero status if the model raised, and say so where scripts look."""
     if recording.error is None:
         return
-    if not (error_was_shown and stdout_is_terminal()):
-        for text, _ in caveat_lines(recording._trace):
-            click.echo(printable(text), err=True)
+    lines = [] if error_was_shown else [text for text, _ in caveat_lines(recording._trace)]
+    if error_was_shown and not stdout_is_terminal():
+        lines = [str(recording.error).strip().splitlines()[0]]
     for finding in recording.diagnose()[:1]:
-        click.echo(f"\n{finding}", err=True)
+        lines += ["", *str(finding).split("\n")]
+    click.echo("\n".join(map(printable, lines)), err=True)
     raise click.exceptions.Exit(MODEL_FAILED)

@@ -68,7 +68,7 @@ def _products_of(trace: Trace, op: Op) -> list[Product] | None:
     is_trusted = op.kind == "function" or op.name in ("deform_conv2d", "flex_attention")
     if known is not None and is_trusted:
         try:
-            return list(known(op))
+            return [Product(item.macs * _hidden_batch(op), item.factors) for item in known(op)]
         except (NoFormula, AttributeError, IndexError, TypeError, ValueError):
             return None  # an overload that the formula does not know
     if op.kind == "function":
@@ -78,6 +78,14 @@ def _products_of(trace: Trace, op: Op) -> list[Product] | None:
     if op.kind == "custom":
         return None if _hides_a_kernel(trace, op) else []
     return [] if op.kind == "alias" else None
+
+
+def _hidden_batch(op: Op) -> int:
+    """Return how many times `vmap` runs an op, which its shapes do not show."""
+    result = op.results[0]
+    if result.layout != "strided" or not result.specified:
+        return 1
+    return result.specified // math.prod(sizes(result))
 
 
 def _ask_user(op: Op) -> int:

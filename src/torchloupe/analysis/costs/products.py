@@ -45,7 +45,7 @@ def sizes(value: Any) -> tuple[int, ...]:
 
 def count(value: Any) -> int:
     """Return how many numbers a tensor holds, which for a sparse one is fewer than its shape."""
-    if isinstance(value, TensorInfo) and value.specified is not None:
+    if isinstance(value, TensorInfo) and value.specified is not None and value.layout != "strided":
         return value.specified
     return math.prod(sizes(value))
 
@@ -53,6 +53,12 @@ def count(value: Any) -> int:
 def product(macs: int, *factors: TensorInfo | Sequence[Any]) -> Product:
     groups = [[factor] if isinstance(factor, TensorInfo) else factor for factor in factors]
     return Product(macs, tuple(tuple(v for v in g if isinstance(v, TensorInfo)) for g in groups))
+
+
+def two_factors(op: Op) -> tuple[TensorInfo, TensorInfo]:
+    """Return the left and the right side of a product, in whatever order its keywords came."""
+    first, second = op.operands[:2]
+    return (second, first) if arguments_of(op, "input|self")[0] is second else (first, second)
 
 
 def _matrix_product(left: Any, right: Any, result: TensorInfo) -> Iterable[Product]:
@@ -71,7 +77,7 @@ def _matrix_product(left: Any, right: Any, result: TensorInfo) -> Iterable[Produ
 @formula("matmul linalg_matmul mm bmm mv dot vdot inner _int_mm _scaled_mm scaled_mm")
 @formula("_sparse_mm spmm smm hspmm dsmm")
 def _matmul(op: Op) -> Iterable[Product]:
-    left, right = op.operands[:2]
+    left, right = two_factors(op)
     return _matrix_product(left, right, op.results[0]) if right.shape else ()
 
 
@@ -115,7 +121,7 @@ def _vecdot(op: Op) -> Iterable[Product]:
 def _linear(op: Op) -> Iterable[Product]:
     x, weight = arguments_of(op, "input weight|linear_weight")
     features = sizes(weight)[-1]
-    if weight.specified is not None:
+    if weight.layout.startswith("sparse"):
         yield product(count(x) // max(features, 1) * count(weight), x, weight)
     else:
         yield product(count(x) * math.prod(sizes(weight)[:-1]), x, weight)

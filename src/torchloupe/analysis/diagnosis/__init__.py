@@ -6,7 +6,7 @@ from torchloupe.analysis.diagnosis.double_softmax import find_double_softmax
 from torchloupe.analysis.diagnosis.finding import Finding
 from torchloupe.analysis.diagnosis.flow import Flow
 from torchloupe.analysis.diagnosis.in_place import find_bad_writes
-from torchloupe.analysis.diagnosis.no_gradient import find_missing_gradients
+from torchloupe.analysis.diagnosis.no_gradient import find_missing_gradients, has_no_graph
 from torchloupe.analysis.diagnosis.non_finite import find_non_finite
 from torchloupe.analysis.diagnosis.unregistered import find_unregistered
 from torchloupe.trace import Trace
@@ -28,12 +28,7 @@ def diagnose(
     strays = [*find_unregistered(flow)]
     if error is not None and not crash and error.type not in ("KeyboardInterrupt", "SystemExit"):
         failed = None if error.op is None else trace.ops[error.op]
-        if (
-            failed is not None
-            and failed.name in ("backward", "grad")
-            and gradients
-            and not failed.operands[0].requires_grad
-        ):
+        if failed is not None and has_no_graph(failed) and gradients:
             crash, gradients = gradients, []
         elif not (values and "nan" in error.message.lower()):
             crash, values = [*values, describe_crash(trace, error)], []

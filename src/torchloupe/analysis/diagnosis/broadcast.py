@@ -58,11 +58,14 @@ def _is_accident(flow: Flow, op: Op, column: TensorInfo, flat: TensorInfo, squar
         return False
     if any(is_loss(user) and any(v.shape != square for v in user.operands) for user in users):
         return True
+    maker = flow.maker(column)
+    is_reshaped = maker is not None and maker.name in RESHAPES
     added = _adder_of_last_axis(flow, column)
-    if added is None:
+    if added is None and not is_reshaped:
         return True
-    # Adding an axis on the spot asks for pairs. From further away, only a squared error is sure.
-    return added.source != op.source and op.name == "sub" and any(u.name in _ERRORS for u in users)
+    # Adding an axis on the spot asks for pairs. Otherwise only a squared error is sure.
+    is_on_the_spot = added is not None and added.source == op.source
+    return not is_on_the_spot and op.name == "sub" and any(u.name in _ERRORS for u in users)
 
 
 def _users_of_square(flow: Flow, start: Op, square: Shape) -> list[Op] | None:

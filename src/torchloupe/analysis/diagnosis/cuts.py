@@ -9,6 +9,7 @@ _CHECKPOINT = "CheckpointFunction.apply"
 _REBUILDERS = ("tensor", "as_tensor", "asarray", "new_tensor", "alias", "from_numpy")
 # These take only a shape or a dtype from their input, so no gradient is expected.
 _ONLY_LOOK = ("_like", "new_zeros", "new_ones", "new_full", "new_empty")
+_ARITHMETIC = ("add", "sub", "rsub", "mul", "div", "rtruediv")
 DROPPED, NO_GRAD, CHECKPOINT = "dropped", "no_grad", "checkpoint"
 # How sure it is that the value goes on to the loss from a cut.
 _DEAD_END, _READ_ONLY, _PROBABLY_ON, _GOES_ON = range(4)
@@ -53,7 +54,7 @@ class Cuts:
     def _takes_a_number(self, op: Op) -> bool:
         if not any(value.id in self._flow.reaches_loss for value in op.outputs):
             return False
-        is_added = op.name.rstrip("_") in ("add", "sub", "rsub") and len(op.operands) == 1
+        is_added = op.name.rstrip("_") in _ARITHMETIC and len(op.operands) == 1
         is_found = any(v.role == "constant" and not v.shape for v in op.operands)
         return (
             is_found
@@ -71,7 +72,7 @@ class Cuts:
         if cut is None:
             return
         for value in carriers:
-            if value.role == "parameter" and op.call is None and cut.rank < _GOES_ON:
+            if value.role == "parameter" and op.call is None and not cut.goes_on:
                 continue  # logging, an average of the weights, or `state_dict()`
             if value.role == "parameter":
                 name = value.name or ""

@@ -107,6 +107,10 @@ def layer_of(trace: Trace, op: Op) -> str | None:
 
 def maker_text(trace: Trace, op: Op) -> str:
     """Return what to call an op that something comes from: "conv2", or "arange()"."""
+    # A tensor is unpickled by making an empty one and, unseen, giving it other memory.
+    sizes = {value.shape for value in (*op.operands, *op.results)}
+    if op.name in ("empty", "requires_grad_") and (0,) in sizes:
+        return "a file or a loader's worker"
     special = {"getitem": "indexing", "setitem": "an assignment", "tensor": "torch.tensor()"}
     return layer_of(trace, op) or special.get(op.name, f"{op.name}()")
 

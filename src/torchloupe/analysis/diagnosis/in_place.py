@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from torchloupe.analysis.diagnosis.finding import Finding, Writer, name_of, subject_of
-from torchloupe.analysis.diagnosis.flow import KEEP_VALUES, Flow
+from torchloupe.analysis.diagnosis.flow import KEEP_VALUES, Flow, is_state
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, SavedTensor
 
@@ -50,9 +50,21 @@ def _overwritten(flow: Flow, node: Op, spoiled: list[SavedTensor]) -> Finding:
     if not writes:
         headline = f"a tensor {shape_text(spoiled[0].shape)} that {who} saved was overwritten"
         writer = Writer(trace, "in-place", headline, node.source, node)
+        if saver is not None:
+            writer.say("The write itself was not seen, so TorchScript or an extension made it.")
+            return writer.done()
         writer.say(
-            "The write itself was not seen: it came before the recording, or from TorchScript."
+            "It was saved in an earlier step, whose weights an optimizer may have changed since."
         )
+        leaves = {other.leaf.id for other in trace.nodes if other.leaf is not None}
+        used = (value for op in flow.forward_ops for value in op.operands if value.producer is None)
+        carried = next(
+            (v for v in used if v.requires_grad and not is_state(v) and v.id not in leaves), None
+        )
+        if carried is not None:
+            text = f"{name_of(carried)} {shape_text(carried.shape)} carries that step's graph into this one"
+            writer.say_where_made(text, carried)
+        writer.say("Detach what is carried from one step to the next.")
         return writer.done()
     write, value = writes[0]
     saved = storages[value.storage or 0]

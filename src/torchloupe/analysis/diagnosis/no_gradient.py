@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from torchloupe.analysis.code import read_code
 from torchloupe.analysis.diagnosis.cuts import CHECKPOINT, DROPPED, NO_GRAD, Cut, Cuts
 from torchloupe.analysis.diagnosis.finding import Finding, Writer, label_of
 from torchloupe.analysis.diagnosis.flow import Flow
@@ -63,64 +64,65 @@ def find_missing_gradients(
     flow: Flow, trained_elsewhere: frozenset[tuple[str, str]]
 ) -> Iterator[Finding]:
     trace = flow.trace
-    passes = [
-        b
-        for b in trace.backwards
-        if not b.nested and (not b.targets or any(v.role == "parameter" for v in b.targets))
-    ]
     failed = None if trace.error is None or trace.error.op is None else trace.ops[trace.error.op]
-    has_no_graph = (
-        failed is not None
-        and failed.name in ("backward", "grad")
-        and not any(v.requires_grad for v in failed.operands)
-    )
+    graphless = failed if failed is not None and has_no_graph(failed) else None
     is_cut_short = trace.truncated or (
-        failed is not None and failed.phase == "backward" and not has_no_graph
+        failed is not None and failed.phase == "backward" and not graphless
     )
-    if not passes or is_cut_short or _has_unseen_forward(trace):
+    if is_cut_short or _has_unseen_forward(trace):
         return
     trained = trained_parameters(trace)
-    missing = {
-        p.name
-        for module in trace.modules
-        for _, p in module.parameters
-        if module.registered and p.requires_grad and p.numel and p.name not in trained
-    }
+    intent = Intent(flow, trained)
+    missing = _meant_to_train(trace) - trained if graphless or intent.is_training() else set()
     missing = {name for name in missing if parameter_key(trace, name) not in trained_elsewhere}
-    if trace.steps and not has_no_graph:
-        missing &= {name for step in trace.steps for name in step.parameters}
-    if all(backward.targets for backward in passes):
-        missing &= {value.name for backward in passes for value in backward.targets}
-    cuts, intent = Cuts(flow).by_parameter if missing else {}, Intent(flow, trained)
-    read = {v.name for op in flow.forward_ops if op.kind == "opaque" for v in op.operands}
+    cuts = Cuts(flow).by_parameter if missing else {}
+    # One that is on an unbroken path has a gradient of nothing, as a last bias does under a
+    # loss on derivatives. TorchScript may or may not use what its module holds.
+    on_the_way = (
+        op for op in flow.forward_ops if any(v.id in flow.reaches_loss for v in op.outputs)
+    )
+    missing -= (
+        {v.name for op in on_the_way for v in op.operands if v.name not in cuts}
+        if missing
+        else set()
+    )
     groups: dict[tuple[str, Source | None], list[tuple[str, int, Cut | None]]] = {}
-    for label, module, names, is_bare in _largest_parts(intent, trace, missing - read, cuts):
+    for label, module, names, is_bare in _largest_parts(intent, trace, missing, cuts):
         cut = min((cuts[name] for name in names if name in cuts), key=_order, default=None)
+        key: tuple[str, Source | None]
         if cut is None:
-            if not has_no_graph and not intent.excuses_idleness(module, is_bare=is_bare):
-                groups.setdefault(("bare" if is_bare else "idle", None), []).append(
-                    (label, len(names), None)
-                )
-        elif (cut.goes_on and has_no_graph) or not intent.excuses_cut(cut, module):
-            groups.setdefault((_cause(cut), _line_of(trace, cut, intent, module)), []).append(
-                (label, len(names), cut)
-            )
+            is_fault = not graphless and not intent.excuses_idleness(module, is_bare=is_bare)
+            key = "bare" if is_bare else "idle", None
+        else:
+            is_fault = bool(cut.goes_on and graphless) or not intent.excuses_cut(cut, module, names)
+            key = _cause(cut), _line_of(trace, cut, intent, module)
+        if is_fault:
+            groups.setdefault(key, []).append((label, len(names), cut))
     for (cause, source), members in groups.items():
         yield _finding(trace, cause, source, members)
-    if has_no_graph and not groups and failed is not None:
-        writer = Writer(
-            trace,
-            "no-gradient",
-            "the loss depends on nothing that requires grad",
-            failed.source,
-            failed,
-        )
-        is_frozen = not any(
-            p.requires_grad for module in trace.modules for _, p in module.parameters
-        )
-        if is_frozen and any(module.parameters for module in trace.modules):
+    if graphless and not groups:
+        headline = "the loss depends on nothing that requires grad"
+        writer = Writer(trace, "no-gradient", headline, graphless.source, graphless)
+        flags = [p.requires_grad for module in trace.modules for _, p in module.parameters]
+        if flags and not any(flags):
             writer.say("Every parameter is frozen. Call requires_grad_(True) on those to train.")
         yield writer.done()
+
+
+def has_no_graph(failed: Op) -> bool:
+    """Return whether a failed op is a backward from a loss that has no history."""
+    return failed.name in ("backward", "grad") and not any(v.requires_grad for v in failed.operands)
+
+
+def _meant_to_train(trace: Trace) -> set[str]:
+    passes = [backward for backward in trace.backwards if not backward.nested]
+    held = (p for module in trace.modules if module.registered for _, p in module.parameters)
+    names = {p.name for p in held if p.requires_grad and p.numel}
+    if trace.steps and trace.error is None:
+        names &= {name for step in trace.steps for name in step.parameters}
+    if all(backward.targets for backward in passes):
+        names &= {value.name for backward in passes for value in backward.targets}
+    return names
 
 
 def _has_unseen_forward(trace: Trace) -> bool:
@@ -170,6 +172,10 @@ def _largest_parts(
 
 
 def _line_of(trace: Trace, cut: Cut, intent: Intent, module: ModuleInfo) -> Source | None:
+    if cut.op.kind == "alias":  # unseen itself, and so recorded where its result was first used
+        read_code(trace)
+        sighting = trace.sightings.get(cut.op.outputs[0].id)
+        return (sighting and sighting.made_at) or cut.op.source
     if cut.goes_on and cut.cause != NO_GRAD:
         return cut.op.source
     if cut.cause == NO_GRAD:
@@ -215,7 +221,7 @@ def _finding(
     headline = f"{listed(labels, 6)} ({count}) {gets} no gradient: {reason}"
     writer = Writer(trace, "no-gradient", headline, source, cut.op if cut else None)
     if cut is not None:
-        writer.origin(cut.op.source)
+        writer.origin(source if cut.op.kind == "alias" else cut.op.source)
         if cause == DROPPED and cut.cause != DROPPED:
             writer.say(f"It ends at {cut.op.name}, and nothing leads from there to the loss.")
     writer.say(advice)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import combinations
 from typing import Any
 
-from torchloupe.analysis.costs.products import NoFormula, count, einsum_axes, sizes
+from torchloupe.analysis.costs.products import NoFormula, count, einsum_axes, sizes, two_factors
 from torchloupe.analysis.costs.sequence_products import ATTENTION_ARGUMENTS
 from torchloupe.analysis.diagnosis.clash import (
     MISSING_BATCH,
@@ -75,7 +75,7 @@ def _linear(op: Op) -> Clash | None:
 
 @rule("r?matmul|linalg_matmul|b?mm|mv|dot|addmm|baddbmm|_sparse_mm")
 def _matmul(op: Op) -> Clash | None:
-    left, right = op.operands[-2:]
+    left, right = two_factors(op) if len(op.operands) == 2 else op.operands[-2:]
     ranks = {"mm": 2, "addmm": 2, "bmm": 3, "baddbmm": 3, "dot": 1}
     for value in (left, right) if op.name in ranks else ():
         if clash := wrong_rank(value, [ranks[op.name]]):

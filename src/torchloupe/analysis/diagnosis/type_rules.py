@@ -88,6 +88,8 @@ def dtype_mismatch(op: Op) -> Mismatch | None:
                 "Convert them with .long().",
             )
         operands = [value for value in operands if value is not indices]
+        if not operands:
+            return None
     if op.name.startswith(("masked_", "where")):
         mask = operands[0 if op.name == "where" and operands[0].dtype != operands[-1].dtype else 1]
         if all(value.dtype != "bool" for value in operands):

@@ -19,8 +19,13 @@ def find_unregistered(flow: Flow) -> Iterator[Finding]:
     births: dict[str | None, Op] = {}
     for op in flow.forward_ops:
         for value in op.outputs:
-            if value.role == "parameter":
-                births.setdefault(value.name or str(value.id), op)
+            # `nn.Parameter` is unseen, so it shows as an alias of whatever made its values.
+            if (
+                value.role == "parameter"
+                and op.kind == "alias"
+                and (maker := flow.maker(op.inputs[0]))
+            ):
+                births.setdefault(value.name or str(value.id), maker)
         is_tracked = op.index in checkpointed or any(value.requires_grad for value in op.results)
         if op.module is None or op.in_place or not is_tracked:
             continue
@@ -28,7 +33,7 @@ def find_unregistered(flow: Flow) -> Iterator[Finding]:
             if value.role != "parameter" or not value.requires_grad or value.name in optimized:
                 continue
             birth = births.get(value.name or str(value.id))
-            is_new = birth is not None and birth.module is not None and birth.name == "alias"
+            is_new = birth is not None and birth.module is not None
             owner = owners.get(value.name or "")
             holder = _holder(trace, owner, value)
             if is_new and not _is_lazy_setup(trace, owner):

@@ -56,6 +56,7 @@ class SimulationMode(internals.DispatchMode):  # type: ignore[misc]
 
     def __init__(self, ledger: Ledger) -> None:
         super().__init__()
+        self.invents_numbers = False  # for an optimizer, whose memory does not depend on them
         self._ledger = ledger
         self._spoilt: set[int | None] = set()  # real storages that a fake value was written into
         self._value_errors = internals.value_errors()
@@ -104,5 +105,7 @@ class SimulationMode(internals.DispatchMode):  # type: ignore[misc]
         try:
             result = func(*args, **kwargs)
         except self._value_errors as error:
+            if self.invents_numbers and func is internals.READ_ONE_NUMBER:
+                return 1.0 if args[0].is_floating_point() else 1
             raise NeedsValues from error
         return written[0] if real and isinstance(result, Tensor) else result

@@ -75,7 +75,7 @@ class Simulation:
             model = stand_ins.stand_in_model(self._model, self._fake_mode, None)
             args, kwargs = stand_ins.stand_in_inputs(self._inputs, self._fake_mode, None, batch)
             modes.enter_context(self._fake_mode)
-            modes.enter_context(SimulationMode(ledger))
+            simulation = modes.enter_context(SimulationMode(ledger))
             modes.enter_context(torch.autocast(self._device, enabled=False))
             modes.enter_context(torch.inference_mode(False))
             modes.enter_context(torch.set_grad_enabled(self._make_optimizer is not None))
@@ -98,6 +98,7 @@ class Simulation:
             if optimizer is not None:
                 gradients = [p.grad for p in model.parameters() if p.grad is not None]
                 parts |= {ledger.number_of(gradient): "gradients" for gradient in gradients}
+                simulation.invents_numbers = True
                 for _ in range(2):  # the first step only makes the state
                     mark()
                     optimizer.step()
@@ -203,11 +204,11 @@ def _refusing_to_guess() -> Iterator[None]:
             for f, line in traceback.walk_tb(error.__traceback__)
             if frames.is_user_code(f.f_code)
         ]
-        where = "somewhere"
+        where = "inside torch. "
         if steps:
             (found,) = traceback.StackSummary.extract(iter(steps[-1:]))
             where = f"at {found.filename}:{found.lineno}\n  {found.line}\n"
         raise LoupeError(
-            f"The model needs the values of a tensor {where}estimate has only shapes. Record a "
+            f"The model needs the values of a tensor {where}An estimate has only shapes. Record a "
             "real step at a small batch size with watch(), and read its costs()."
         ) from None

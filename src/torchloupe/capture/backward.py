@@ -185,6 +185,10 @@ class BackwardPass:
                 for other, before in zip(run.incoming, received, strict=False)
             )
             return handle if is_the_same else tensors.measure(handle, tensor)
-        handle = tensors.add(tensor)
-        details_of(handle).address = internals.storage_address(tensor)
+        address = internals.storage_address(tensor)
+        arrived = [other.details.address for other in run.incoming if other and other.details]
+        # A leaf that had no gradient takes the one that arrived, which is already measured.
+        is_taken_over = run.node.leaf is not None and address is not None and arrived == [address]
+        handle = tensors.add(tensor, measure=not (is_taken_over and self._senders[run.node, 0] == 1))
+        details_of(handle).address = address
         return handle

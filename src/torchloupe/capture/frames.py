@@ -25,11 +25,15 @@ LEAF = 64  # the forward of a layer that is exactly one op
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STANDARD = os.path.dirname(os.__file__) + os.sep
 _COMMAND = os.path.join(_PACKAGE, "cli") + os.sep
 
 
 def is_user_code(code: CodeType) -> bool:
-    return not code.co_filename.startswith((_TORCH, _PACKAGE))
+    """The standard library is nobody's model: a batch is the loop's, not `queues.py`'s."""
+    file = code.co_filename
+    is_standard = file.startswith((_STANDARD, "<frozen")) and "-packages" not in file
+    return not (is_standard or file.startswith((_TORCH, _PACKAGE)))
 
 
 def is_command(code: CodeType) -> bool:

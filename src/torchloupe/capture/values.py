@@ -214,9 +214,12 @@ class Values:
             )
             if was_computed or (is_same_view and handle not in self._names):
                 self._link(self.read(other.facts), handle)
-                return self.read(handle)
+                return self._sighted(handle, self.read(handle))
         is_parameter = handle.details is not None and handle.details.is_parameter
-        value = self.produce(handle, None, "parameter" if is_parameter else "constant")
+        role: Role = "parameter" if is_parameter else "constant"
+        return self._sighted(handle, self.produce(handle, None, role))
+
+    def _sighted(self, handle: Handle, value: TensorInfo) -> TensorInfo:
         if handle.details is not None and handle.details.seen_in:
             self.seen_in[value.id] = handle.details.seen_in
         return value

@@ -45,6 +45,13 @@ def test_two_reports_leave_each_other_and_the_notebook_alone(visit, outputs):
     assert download.value.suggested_filename == "Sequential-forward.svg"
 
 
+def test_a_very_long_run_waits_to_be_asked(monkeypatch):
+    monkeypatch.setattr("torchloupe.render.report.page._MAX_OPS_UNASKED", 3)
+    output = runs.crash()._repr_html_()
+    assert "<iframe" not in output
+    assert "Call show()" in output
+
+
 def test_the_summary_shows_where_the_frame_is_stripped(visit, outputs):
     page = visit(as_page(re.sub(r"<iframe.*</iframe>", "", outputs[0], flags=re.DOTALL)))
     assert page.get_by_role("cell", name="1 (ReLU)").is_visible()

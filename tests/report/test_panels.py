@@ -79,7 +79,7 @@ def test_a_crash_opens_on_its_finding_with_the_path(view):
     assert runs.crash().diagnose()[0].message.partition("\n")[0] in viewer.text("article.current")
     assert viewer.titles(".selected") == ["cat"]
     assert viewer.is_in_view(".selected")
-    assert "max_pool2d" in viewer.titles(".origin")
+    assert {"x", "max_pool2d"} <= set(viewer.titles(".origin"))
     assert {"cat", "interpolate", "max_pool2d"} <= set(viewer.titles(".on-path"))
     assert viewer.page.locator(".edge.on-path").count() > 3
     viewer.page.locator(".trail").get_by_role("button", name="max_pool2d").first.click()

@@ -23,6 +23,7 @@ class Pattern(NamedTuple):
     outputs: int
     arrows: tuple[Arrow, ...]
     anchors: tuple[int, ...]  # children that are the model's inputs
+    has_later_turns: bool  # whether the last child stands for many more turns of a repeat
 
 
 class Segment(NamedTuple):
@@ -100,6 +101,13 @@ def _stubs(pattern: Pattern, row_of: list[int]) -> set[Arrow]:
     arrows = [arrow for arrow in pattern.arrows if arrow[2] < pattern.inputs + pattern.children]
     reaches = [Reach(value, target, row_of[s], row_of[target]) for value, s, target in arrows]
     stubs = {arrows[index] for index in find_stubs(reaches)}
+    if pattern.has_later_turns:
+        # What every turn reads, such as a mask, is in truth used in many rows.
+        last = pattern.inputs + pattern.children - 1
+        shared = {
+            source for _, source, target in arrows if source < pattern.inputs <= target < last
+        }
+        stubs.update(arrow for arrow in arrows if arrow[1] in shared and arrow[2] == last)
     parallel: defaultdict[tuple[int, int], list[Arrow]] = defaultdict(list)
     for arrow in arrows:
         if arrow not in stubs:

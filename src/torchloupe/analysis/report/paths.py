@@ -1,9 +1,12 @@
 """Where a finding lies in the forward graph."""
 
+import re
 from dataclasses import dataclass
 
 from torchloupe.analysis.diagnosis import Finding
+from torchloupe.analysis.diagnosis.finding import name_of
 from torchloupe.analysis.report.boxes import BoxGraph
+from torchloupe.analysis.wording import printable
 from torchloupe.trace import Op, Trace
 
 
@@ -20,6 +23,7 @@ class TrailFinder:
     def __init__(self, trace: Trace, graph: BoxGraph) -> None:
         self._trace, self._wires = trace, graph.wires
         steps = graph.steps
+        self._inputs = {box.title: box.start for box in steps if box.kind == "input"}
         self._step_of: dict[int | None, int] = {
             box.op: box.start for box in steps if box.op is not None
         }
@@ -36,8 +40,19 @@ class TrailFinder:
         else:
             end = None
         origins = [step for step in dict.fromkeys(steps) if step is not None and step != end]
+        origins += self._inputs_named(finding)
         ends = origins if end is None else [end, *origins]
         return Trail(end, origins, self._between(ends))
+
+    def _inputs_named(self, finding: Finding) -> list[int]:
+        """Return the model's inputs that a finding blames. No op made them, so it lists none."""
+        given = {v for call in self._trace.calls if call.parent is None for v in call.inputs}
+        return sorted(
+            self._inputs[title]
+            for value in given
+            if (title := printable(value.name or "")) in self._inputs
+            and re.search(rf"{re.escape(printable(name_of(value)))}(?!\w)", finding.message)
+        )
 
     def _step_for(self, op: Op) -> int | None:
         """A backward op is shown at the op that it differentiates."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from torchloupe.analysis.graphs.stubs import arriving_tags, leaving_tag
+from torchloupe.analysis.graphs.stubs import MAX_USER_ROWS, arriving_tags, leaving_tag
 from torchloupe.analysis.report.boxes import Box, BoxGraph, Wire
 from torchloupe.analysis.report.layout import Arrow, Layout, Pattern, lay_out
 from torchloupe.analysis.wording import printable
@@ -78,10 +78,10 @@ class _Wiring:
         starts = [-1] * first + [child.start for child in children[1:]]
         inner: defaultdict[int, _Traffic] = defaultdict(_Traffic)
         bundles, box.values = _bundle(traffic, starts, inner)
-        anchors = [first + n for n, child in enumerate(children) if child.kind == "input"]
-        box.layout = self._number_of(
-            Pattern(first, len(children), len(traffic.outputs), tuple(bundles), tuple(anchors))
-        )
+        anchors = tuple([first + n for n, child in enumerate(children) if child.kind == "input"])
+        has_later_turns = box.count - 1 == children[-1].count >= MAX_USER_ROWS
+        sizes = first, len(children), len(traffic.outputs)
+        box.layout = self._number_of(Pattern(*sizes, tuple(bundles), anchors, has_later_turns))
         layout = self._layouts[box.layout]
         frames = {first + n for n, child in enumerate(children) if child.children}
         if not (frames or layout.stubs or traffic.stubs_in or traffic.stubs_out):

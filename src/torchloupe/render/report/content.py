@@ -41,7 +41,7 @@ class Content:
             "title": printable(trace.title),
             "notes": list(map(printable, trace.notes)),
             "error": [text for text, tone in self._told(caveat_lines(trace)) if tone == "error"],
-            "errorPlace": self._sources(trace.error and trace.error.source),
+            "errorPlace": self._sources(None if trace.error is None else trace.error.source),
             "families": FAMILIES,
             "heatLevels": HEAT_LEVELS,
             "graphs": {name: graph_data(graph) for name, graph in graphs.items()},

@@ -6,14 +6,19 @@ import json
 import zlib
 from string import Template
 
+from torchloupe.analysis.costs import RunCosts
+from torchloupe.analysis.layer_tree import LayerTree
 from torchloupe.analysis.wording import printable
 from torchloupe.render import markup
 from torchloupe.render.report.assets import asset, script, stylesheet
 from torchloupe.render.report.content import Content
+from torchloupe.render.summary import Summary
 from torchloupe.trace import Trace
 from torchloupe.trace.collector import collector_paused
 
 REPORT_EXTENSIONS = (".html", ".htm")
+_MAX_OPS_UNASKED = 100_000
+_MAX_LINES_UNASKED = 200
 # Hosts that strip the frame, as from an untrusted notebook, thereby uncover the summary.
 _CELL = """<div class="torchloupe-report">\
 <style>.torchloupe-report > iframe + .torchloupe {{ display: none; }}</style>\
@@ -27,7 +32,17 @@ def report_html(trace: Trace, *, source: bool = True) -> str:
     return _page_and_summary(trace, source)[0]
 
 
-def notebook_html(trace: Trace, *, source: bool = True) -> str:
+def notebook_html(trace: Trace) -> str:
+    """Return what a cell shows unasked, which for a very long run is not the whole report."""
+    if len(trace.ops) <= _MAX_OPS_UNASKED:
+        return framed_html(trace, source=True)
+    table = Summary(LayerTree(trace), RunCosts(trace))._table(_MAX_LINES_UNASKED)
+    advice = f"The report of {len(trace.ops):,} ops takes a while to make. Call show() to see it."
+    table.footer.append((advice, "notice"))
+    return markup.html_block(markup.table_html(table))
+
+
+def framed_html(trace: Trace, *, source: bool) -> str:
     """Return the page in a frame of its own, so that it shares nothing with the notebook."""
     page, summary = _page_and_summary(trace, source)
     # Notebooks would read what lies between two dollar signs as mathematics.

@@ -98,7 +98,8 @@ class RunData:
     def _tensor_columns(self) -> dict[str, Any]:
         tensors, text = self._tensors, self._text
         kinds: dict[tuple[Any, ...], int] = {}
-        described, numbers = [], []
+        described: list[dict[str, Any]] = []
+        numbers = []
         for v in tensors:
             key = (v.shape, v.dtype, v.device, v.layout, v.requires_grad, v.role, v.nbytes)
             numbers.append(kinds.setdefault((*key, v.sharding), len(kinds)))

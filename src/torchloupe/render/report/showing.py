@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from torchloupe.files import write_file
-from torchloupe.render.report.page import notebook_html, report_html
+from torchloupe.render.report.page import framed_html, report_html
 from torchloupe.trace import Trace
 
 
@@ -15,7 +15,7 @@ def show_report(trace: Trace, *, source: bool = True) -> None:
     ipython = sys.modules.get("IPython")
     if ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
         formats = {
-            "text/html": notebook_html(trace, source=source),
+            "text/html": framed_html(trace, source=source),
             "text/plain": f"<Report of {trace.title}>",
         }
         sys.modules["IPython.display"].display(formats, raw=True)

@@ -4,7 +4,7 @@ import { byId } from "./dom.js";
 
 const [MIN_SCALE, LEGIBLE_SCALE, READABLE_SCALE, MAX_SCALE] = [0.01, 0.6, 0.78, 3];
 const SURROUNDINGS = 64;
-const MARGIN = { side: 20, top: 44, bottom: 48 };
+const MARGIN = 16;
 const DRAG_THRESHOLD = 4;
 
 export const camera = { x: 0, y: 0, scale: 1 };
@@ -20,10 +20,10 @@ export const panBy = (right, down) => moveCamera({ x: camera.x + right, y: camer
 function viewport() {
   const { width, height } = byId("canvas").getBoundingClientRect();
   return {
-    x: MARGIN.side,
-    y: MARGIN.top,
-    width: Math.max(40, width - 2 * MARGIN.side),
-    height: Math.max(40, height - MARGIN.top - MARGIN.bottom),
+    x: MARGIN,
+    y: MARGIN,
+    width: Math.max(40, width - 2 * MARGIN),
+    height: Math.max(40, height - 2 * MARGIN),
   };
 }
 

@@ -76,7 +76,13 @@ export function paint(nodes) {
   const measure = measureInUse();
   byId("color").value = measure ? state.color : "family";
   byId("color").disabled = state.graph.name === "keys";
-  replaceContent(byId("legend"), measure ? paintHeat(nodes, measure) : paintFamilies(nodes));
+  const mark = (name, text) => html("span", {}, html("i", { class: name }), text);
+  const hasPath = run.findings[state.finding]?.origins.length;
+  replaceContent(
+    byId("legend"),
+    hasPath && [mark("origin", "origin"), mark("on-path", "path to the finding")],
+    measure ? paintHeat(nodes, measure) : paintFamilies(nodes),
+  );
 }
 
 const swatch = (color) => html("i", { "data-color": color });
@@ -105,5 +111,8 @@ function paintHeat(nodes, measure) {
   if (!sizes.length) return html("span", {}, `${meaning}: none recorded`);
   const ramp = range(0, run.heatLevels + 1).map((level) => swatch(`heat${level}`));
   const [low, high] = [least ? measure.text(least) : "0", measure.text(most)];
-  return [html("span", {}, meaning), html("span", { class: "ramp" }, low, ramp, high)];
+  return [
+    html("span", { class: "meaning" }, meaning),
+    html("span", { class: "ramp" }, low, ramp, high),
+  ];
 }

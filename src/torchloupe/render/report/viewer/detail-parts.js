@@ -94,14 +94,19 @@ export function backwardSection(op) {
   const made = nodes.madeBy(op);
   const saved = made.map((node) => textAt(nodes.saved[node])).filter(Boolean);
   const drawOp = (other) => {
-    const gradients = shapesText(ops.outputs(other));
-    return html("div", { class: "entry" }, opLink(other), quiet(gradients && `gives ${gradients}`));
+    const gradients = ops.outputs(other);
+    const [name, stats] = ["name", "stats"].map((column) =>
+      textAt(run.tensors[column][gradients[0]] ?? 0),
+    );
+    const gives =
+      gradients.length === 1 ? joined(name, shapesText(gradients), stats) : shapesText(gradients);
+    return html("div", { class: "entry" }, opLink(other), quiet(gives && `gives ${gives}`));
   };
   const drawNode = (node) => html("p", {}, textAt(nodes.name[node]));
   return section(
     "Backward",
+    saved.length && quiet(`Saved for it: ${saved.slice(0, FIRST_ITEMS).join(", ")}`),
     ran.length ? someOf(ran, drawOp) : someOf(made, drawNode),
     !ran.length && made.length && quiet("It did not run in this recording."),
-    saved.length && quiet(`Saves ${saved.slice(0, FIRST_ITEMS).join(", ")}`),
   );
 }

@@ -12,7 +12,7 @@ import {
 } from "./detail-parts.js";
 import { byId, html, replaceContent, textButton } from "./dom.js";
 import { bytesText, countText, joined } from "./format.js";
-import { shownBox } from "./graph.js";
+
 import { wiresAround } from "./highlight.js";
 import { moduleOfCall, opModule, opName, range, run, textAt } from "./run.js";
 import { sourceView } from "./source.js";
@@ -136,10 +136,9 @@ function tensorsAtEnd(box) {
 }
 
 function neighbourSections(box) {
-  const { graph } = state;
-  const { incoming, outgoing } = wiresAround(graph, box);
-  const links = (steps) =>
-    someOf([...new Set(steps.map((step) => shownBox(graph.steps[step])))], (other) =>
+  const { incoming, outgoing } = wiresAround(state.graph, box);
+  const links = (boxes) =>
+    someOf([...new Set(boxes)], (other) =>
       html(
         "p",
         {},
@@ -149,7 +148,7 @@ function neighbourSections(box) {
       ),
     );
   return [
-    section([html("i", { class: "feeds" }), "Fed by"], links(incoming.map(([source]) => source))),
-    section([html("i", { class: "fed" }), "Feeds"], links(outgoing.map(([, target]) => target))),
+    section([html("i", { class: "feeds" }), "Fed by"], links(incoming.map(({ from }) => from))),
+    section([html("i", { class: "fed" }), "Feeds"], links(outgoing.map(({ to }) => to))),
   ];
 }

@@ -3,7 +3,7 @@
 import { opLink } from "./detail-parts.js";
 import { html, textButton } from "./dom.js";
 import { graphNamed, holdsStep } from "./graph.js";
-import { run } from "./run.js";
+import { opName, run } from "./run.js";
 import { selectFinding, selectionOf, state, update } from "./state.js";
 
 const messageLines = (lines) =>
@@ -36,7 +36,7 @@ function findingCard({ kind, headline, lines, origins, end, ops }, finding) {
   const graph = graphNamed("forward");
   const stepLink = (step) => {
     const box = graph.steps[step];
-    const text = box.op < 0 ? box.title : `${box.title} #${box.op}`;
+    const text = box.op < 0 ? box.title : `${opName(box.op)} #${box.op}`;
     return textButton(text, () => update({ graph, ...selectionOf(box), finding }, true));
   };
   const undrawn = ops.filter((op) => !graph.boxOfOp(op));

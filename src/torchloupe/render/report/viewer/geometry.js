@@ -43,12 +43,13 @@ export function openShape(box) {
   };
 }
 
-/** Put the class beside the title, or else beyond the last port, if either has room for it. */
+/** Put the class in the first stretch of the header that has room for it between the ports. */
 function noteOf(box, titleEnd, ports, width) {
   const text = shortened(box.detail.split(" · ")[0]);
-  const length = textWidth(text, "detail") + 10;
-  if (titleEnd + length < (ports[0]?.x ?? width)) return { text, x: titleEnd - 4 };
-  return (ports.at(-1)?.x ?? width) + 8 + length < width ? { text, x: width - length } : null;
+  const length = textWidth(text, "detail") + 8;
+  const starts = [titleEnd - 4, ...ports.map((port) => port.x + 10)];
+  const x = starts.find((start, n) => start + length < (ports[n]?.x ?? width));
+  return x === undefined ? null : { text, x };
 }
 
 function itemsOf(box) {

@@ -85,13 +85,22 @@ class Graph {
     return ops;
   }
 
-  /** Return the wires, each as [source, target], that pass a test. */
+  /** Return the wires that pass a test, one for each value and each box on show that reads it. */
   wiresWhere(test) {
-    const wires = [];
-    this.sources.forEach((source, n) => {
-      if (test(source, this.targets[n])) wires.push([source, this.targets[n]]);
-    });
-    return wires;
+    const shown = new Array(this.steps.length);
+    for (const box of this.visibleBoxes()) if (!box.isOpen) shown.fill(box, box.start, box.stop);
+    const wires = new Map();
+    for (let n = 0; n < this.sources.length; n++) {
+      const [step, user] = [this.sources[n], this.targets[n]];
+      if (shown[step] !== shown[user] && test(step, user)) {
+        wires.set(step * shown.length + shown[user].start, {
+          step,
+          from: shown[step],
+          to: shown[user],
+        });
+      }
+    }
+    return [...wires.values()];
   }
 
   /** Return the boxes on show, each followed by those inside it. */

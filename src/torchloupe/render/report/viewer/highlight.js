@@ -44,25 +44,25 @@ export function highlight() {
   mark(shown.element, "selected");
   byId("canvas").setAttribute("aria-activedescendant", shown.element.id);
   const { incoming, outgoing } = wiresAround(graph, shown);
-  for (const [source] of incoming) markStep(source, "feeds");
-  for (const [, target] of outgoing) markStep(target, "fed");
+  for (const { from } of incoming) mark(from.element, "feeds");
+  for (const { to } of outgoing) mark(to.element, "fed");
   markWires(incoming, "feeds");
   markWires(outgoing, "fed");
 }
 
 /** Mark the edges that carry each wire, through the lanes and ports on its way. */
 function markWires(wires, name) {
-  for (const [source, target] of wires) {
-    const [down, up] = [target, source].map((step) => chainOf(shownBox(state.graph.steps[step])));
+  for (const { step, from, to } of wires) {
+    const [down, up] = [chainOf(to), chainOf(from)];
     for (let depth = 1; depth < down.length; depth++) {
       if (down[depth] === up[depth]) continue;
       const frame = down[depth - 1];
-      markBackFrom(frame, frame.layout.inputs + down[depth].position, source, name);
+      markBackFrom(frame, frame.layout.inputs + down[depth].position, step, name);
     }
-    for (const frame of up.filter((each) => each.isOpen && !holdsStep(each, target))) {
+    for (const frame of up.filter((each) => each.isOpen && !holdsStep(each, to.start))) {
       const firstExit = frame.layout.inputs + frame.size;
       for (let port = 0; port < frame.layout.outputs; port++) {
-        markBackFrom(frame, firstExit + port, source, name);
+        markBackFrom(frame, firstExit + port, step, name);
       }
     }
   }

@@ -92,20 +92,20 @@ function drawChart(chart) {
 
 function aliveAtPeak() {
   const { alive, aliveCount, weights } = run.memory;
-  const makerOf = ({ op, name }) => (op < 0 ? name : joined(name || opName(op), opModule(op)));
+  const makerOf = ({ op, name }) => name || (op < 0 ? "" : joined(opName(op), opModule(op)));
   const table = new VirtualTable({
     label: "Alive at the peak",
     columns: [
       ["Size", "plain", true],
-      ["Tensor", "shape"],
       ["From", "plain"],
+      ["Tensor", "shape"],
       ["Saved", "quiet"],
     ],
     count: alive.length,
     cellsOf: (row) => [
       bytesText(alive[row].bytes),
-      alive[row].shape,
       makerOf(alive[row]),
+      alive[row].shape,
       alive[row].isSaved ? "for backward" : "",
     ],
     choose: (row) =>

@@ -31,11 +31,17 @@ function styledCopy(element) {
 }
 
 export function savePicture() {
-  const { graph, color } = state;
+  const { graph } = state;
   if (!graph.root) return;
   const { color: ink, backgroundColor: paper } = getComputedStyle(document.body);
-  const meaning = color !== "family" && `Colour: ${byId("legend").firstChild.textContent}`;
-  const captions = [run.title, meaning, ...run.notes, ...graph.notes, run.error[0]].filter(Boolean);
+  const meaning = byId("legend").querySelector(".meaning")?.textContent;
+  const captions = [
+    run.title,
+    meaning && `Colour: ${meaning}`,
+    ...run.notes,
+    ...graph.notes,
+    run.error[0],
+  ].filter(Boolean);
   const top = BORDER + captions.length * CAPTION_PITCH;
   const longest = Math.max(...captions.map((text) => text.length)) * 7;
   const width = Math.ceil(Math.max(graph.root.shape.width, longest)) + 2 * BORDER;

@@ -23,7 +23,7 @@ import { run } from "./run.js";
 import { follow, selectBox, state } from "./state.js";
 
 export const ZOOM_STEP = 1.3;
-const COVERED = 90; // by the legend, at the foot of the stage
+const BOX_HEIGHT = 44;
 
 let graphOnStage = null;
 let isUntouched = true;
@@ -57,7 +57,7 @@ function followResizing() {
       // The drawer must not open over the selection.
       const rectangle = state.box && rectangleOf(shownBox(state.box));
       const top = rectangle ? camera.y + rectangle.y * camera.scale : -1;
-      if (top > now.height - COVERED && top < before.height) panBy(0, now.height / 3 - top);
+      if (top > now.height - BOX_HEIGHT && top < before.height) panBy(0, now.height / 3 - top);
     }
     before = now;
   }).observe(byId("stage"));

@@ -96,6 +96,19 @@ for x in torch.utils.data.DataLoader(data, num_workers=1):
     )
 
 
+def test_two_models_of_one_class_are_told_apart(tmp_path):
+    program = """
+import torch
+encoder, decoder = torch.nn.Linear(4, 4), torch.nn.Linear(4, 4)
+optimizer = torch.optim.SGD([*encoder.parameters(), *decoder.parameters()])
+for _ in range(3):
+    decoder(encoder(torch.ones(4)).detach()).sum().backward()
+    optimizer.step()
+"""
+    report = run(tmp_path, program).stderr
+    assert "1 finding in 3 steps" in report and "detach cuts the path" in report
+
+
 def test_a_missing_script_is_refused(tmp_path):
     result = python(tmp_path, "-m", "torchloupe", "run", "nothing.py")
     assert result.returncode == 2 and "no file nothing.py" in result.stderr

@@ -114,6 +114,8 @@ GROUPED = SMALL | {"num_key_value_heads": 1}
         (hf.AutoModelForCausalLM, hf.Qwen2Config(**GROUPED)),
         (hf.AutoModelForCausalLM, hf.Gemma2Config(head_dim=8, **GROUPED)),
         (hf.AutoModelForCausalLM, hf.OPTConfig(ffn_dim=8, word_embed_proj_dim=16, **SMALL)),
+        (hf.AutoModelForCausalLM, hf.MixtralConfig(**GROUPED)),
+        (hf.AutoModelForCausalLM, hf.BloomConfig(vocab_size=50)),
         (hf.AutoModelForMaskedLM, hf.BertConfig(**SMALL)),
         (hf.AutoModelForMaskedLM, hf.RobertaConfig(**SMALL)),
         (

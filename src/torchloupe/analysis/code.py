@@ -122,7 +122,18 @@ def _assignment(tree: ast.Module, name: str, line: int, hops: int) -> int | None
     for scope in scopes:
         found = sorted(_bindings(scope, name), key=lambda binding: binding[0].lineno)
         if scope is scopes[0]:
+            later = [blocks for statement, _, blocks in found if statement.lineno > line]
             found = [binding for binding in found if binding[0].lineno < line]
+            # In a loop, an assignment further down may have run since the one above the loop.
+            loops = [
+                b
+                for b in path
+                if isinstance(b, ast.For | ast.While) and any(b in bs for bs in later)
+            ]
+            if found and any(
+                loop is not found[-1][0] and loop not in found[-1][2] for loop in loops
+            ):
+                return None
         if found:
             statement, value, blocks = found[-1]
             in_a_branch = any(isinstance(b, ast.If | ast.Try) and b not in path for b in blocks)

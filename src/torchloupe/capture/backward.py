@@ -189,6 +189,8 @@ class BackwardPass:
         arrived = [other.details.address for other in run.incoming if other and other.details]
         # A leaf that had no gradient takes the one that arrived, which is already measured.
         is_taken_over = run.node.leaf is not None and address is not None and arrived == [address]
-        handle = tensors.add(tensor, measure=not (is_taken_over and self._senders[run.node, 0] == 1))
+        handle = tensors.add(
+            tensor, measure=not (is_taken_over and self._senders[run.node, 0] == 1)
+        )
         details_of(handle).address = address
         return handle

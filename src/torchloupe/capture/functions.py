@@ -23,7 +23,7 @@ def _words(text: str) -> frozenset[str]:
 # Not ops. Any function that returns no tensor is left out too; these just skip the work.
 _QUERIES = _words("""size dim ndimension numel nelement stride len is_contiguous element_size
     is_floating_point is_complex data_ptr untyped_storage storage_offset get_device repr format
-    hash _set_grad_enabled device register_hook retain_grad reduce_ex setstate""")
+    hash _set_grad_enabled device layout register_hook retain_grad reduce_ex setstate""")
 # Common ops that never return a view or their input. Any other is merely a little slower.
 _ALWAYS_NEW_MEMORY = _words("""linear matmul addmm bmm mm conv1d conv2d conv3d add sub mul div neg
     pow rsqrt exp tanh sigmoid relu gelu silu softmax layer_norm batch_norm mean cat stack""")
@@ -123,7 +123,7 @@ class Function:
 def classify(func: Any) -> Function:
     if (operator := internals.operator_name(func)) is not None:
         written = tuple(internals.written_arguments(func))
-        if operator.startswith("_record_function"):
+        if operator in _QUERIES or operator.startswith(("_record_function", "sym_")):
             return Function(operator, "query")
         return Function(
             operator,

@@ -373,6 +373,7 @@ def value_errors() -> tuple[type[Exception], ...]:
     return fake_tensor.DataDependentOutputException, fake_tensor.DynamicOutputShapeException
 
 
+GROUPED_PRODUCT = torch.ops.aten._grouped_mm.default
 READ_ONE_NUMBER = torch.ops.aten._local_scalar_dense.default
 # A fake tensor logs each error of the model's before it raises it.
 FAKE_TENSOR_LOGGER = "torch._subclasses.fake_tensor"

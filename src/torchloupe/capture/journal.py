@@ -122,6 +122,7 @@ class ModuleEntry:
     """A module as it was last seen."""
 
     __slots__ = (
+        "address",
         "argument_names",
         "arity",
         "buffers",
@@ -139,6 +140,7 @@ class ModuleEntry:
         "was_called",
     )
     ref: Any
+    address: int  # tells it from others across the recordings of one program
     type: tuple[str, ...]  # qualified names of its class and base classes
     title: str
     label: str | None  # where its caller keeps it, if it is not a registered child

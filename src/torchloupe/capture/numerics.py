@@ -11,7 +11,7 @@ from torchloupe.capture import internals
 from torchloupe.trace import Stats
 
 # Several passes over a piece of this many numbers all run from the processor's cache.
-_PIECE = 2**17
+_PIECE = 2**19
 _NUMPY_FLOATS = (torch.float32, torch.float64)
 
 

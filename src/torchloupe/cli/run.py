@@ -85,8 +85,9 @@ class _Session:
 
     def _add(self, journal: "Journal") -> None:
         from torchloupe.capture.build import build_trace
+        from torchloupe.capture.naming import parameter_identities
 
-        self.steps.add(lambda: build_trace(journal)[0])
+        self.steps.add(lambda: (parameter_identities(journal), build_trace(journal)[0]))
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

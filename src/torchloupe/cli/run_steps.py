@@ -1,22 +1,25 @@
 """The few steps of a long run that are worth keeping, and what to say about them."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from torchloupe.analysis.diagnosis import Finding, diagnose
-from torchloupe.analysis.diagnosis.no_gradient import parameter_key, trained_parameters
+from torchloupe.analysis.diagnosis.no_gradient import trained_parameters
 from torchloupe.analysis.wording import plural
 from torchloupe.render import terminal
 from torchloupe.render.diagnosis import finding_lines, unchecked_lines
 from torchloupe.render.table import Table, Tone
 from torchloupe.trace import Trace
 
+Identities = Mapping[str, Hashable]  # of parameters, by their names in one step
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
     number: int
     trace: Trace
+    identities: Identities
 
 
 class KeptSteps:
@@ -30,7 +33,7 @@ class KeptSteps:
         self._has_numerics = has_numerics
         self._has_backward = False
         # A parameter that learns in any step is healthy in those that pass it by.
-        self._trained: frozenset[tuple[str, str]] = frozenset()
+        self._trained: set[Hashable] = set()
         self._notes: dict[str, None] = {}
         self._is_reported = False
 
@@ -38,33 +41,35 @@ class KeptSteps:
     def has_findings(self) -> bool:
         return any(self._findings())
 
-    def add(self, build: Callable[[], Trace]) -> None:
+    def add(self, build: Callable[[], tuple[Identities, Trace]]) -> None:
         try:
-            self._add(build())
+            self._add(*build())
         except Exception as error:  # a fault of ours must not end the user's run
             self._notes[f"A step could not be analysed: {type(error).__name__}: {error}"[:200]] = (
                 None
             )
 
-    def _add(self, trace: Trace) -> None:
+    def _add(self, identities: Identities, trace: Trace) -> None:
         # What follows the last optimizer step, such as saving the model, is no step of its own.
         is_a_step = bool(trace.calls or trace.backwards or trace.error) or not self.count
         self.count += is_a_step
-        step = Step(self.count, trace)
+        step = Step(self.count, trace, identities)
         self.first = self.first or step
         self.latest = step if is_a_step else self.latest
         self._has_backward |= bool(trace.backwards)
         self._notes |= dict.fromkeys(trace.notes if len(self._notes) < 10 else ())
-        trained = {parameter_key(trace, name) for name in trained_parameters(trace)}
+        trained = {identities[name] for name in trained_parameters(trace) if name in identities}
         if not trained <= self._trained:
             self._trained |= trained
             earlier = self.by_kind.get("no-gradient")
-            if earlier and all(
-                f.kind != "no-gradient" for f in diagnose(earlier.trace, self._trained)
-            ):
+            if earlier and all(f.kind != "no-gradient" for f in self._diagnose(earlier)):
                 del self.by_kind["no-gradient"]
-        for finding in diagnose(trace, self._trained):
+        for finding in self._diagnose(step):
             self.by_kind.setdefault(finding.kind, step)
+
+    def _diagnose(self, step: Step) -> list[Finding]:
+        trained = (name for name, identity in step.identities.items() if identity in self._trained)
+        return diagnose(step.trace, frozenset(trained))
 
     def _findings(self) -> Iterator[tuple[int, list[Finding]]]:
         """Yield the findings of each kept step that no earlier step had, the crash last."""
@@ -74,7 +79,7 @@ class KeptSteps:
             {id(step): step for step in steps}.values(), key=lambda step: step.number
         ):
             fresh = []
-            for finding in diagnose(step.trace, self._trained):
+            for finding in self._diagnose(step):
                 # After the first NaN, all later ones are its children.
                 key = (
                     finding.kind,

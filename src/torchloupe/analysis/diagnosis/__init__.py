@@ -14,9 +14,7 @@ from torchloupe.trace import Trace
 __all__ = ["Finding", "diagnose"]
 
 
-def diagnose(
-    trace: Trace, trained_elsewhere: frozenset[tuple[str, str]] = frozenset()
-) -> list[Finding]:
+def diagnose(trace: Trace, trained_elsewhere: frozenset[str] = frozenset()) -> list[Finding]:
     """Return the findings, most serious first.
 
     `trained_elsewhere` has the parameters that got a gradient in other steps of the same run.

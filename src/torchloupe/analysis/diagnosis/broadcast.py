@@ -56,6 +56,9 @@ def _is_accident(flow: Flow, op: Op, column: TensorInfo, flat: TensorInfo, squar
     users = _users_of_square(flow, op, square)
     if users is None or flow.behind(column, KEEP_VALUES) is flow.behind(flat, KEEP_VALUES):
         return False
+    grid = flow.maker(flow.behind(flat, KEEP_VALUES))
+    if grid is not None and grid.name in ("linspace", "logspace"):  # bins or knots, not targets
+        return False
     if any(is_loss(user) and any(v.shape != square for v in user.operands) for user in users):
         return True
     maker = flow.maker(column)

@@ -50,9 +50,8 @@ def wrong_rank(value: TensorInfo, allowed: Iterable[int]) -> Clash | None:
     ranks, rank = sorted(allowed), len(value.shape)
     if rank in ranks:
         return None
-    complaint = (
-        f"expects {' or '.join(map(str, ranks))} axes and got {rank}: {shape_text(value.shape)}"
-    )
+    wanted = f"{' or '.join(map(str, ranks))} {'axis' if ranks == [1] else 'axes'}"
+    complaint = f"expects {wanted} and got {rank}: {shape_text(value.shape)}"
     hints = [MISSING_BATCH] if rank < ranks[0] else []
     if rank > ranks[-1] and 1 in value.shape:
         hints = [f"Axis {value.shape.index(1)} has size 1, and may be one too many."]

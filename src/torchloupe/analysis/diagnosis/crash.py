@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from torchloupe.analysis.diagnosis.clash import Clash, all_axes, wrong_rank, wrong_size
 from torchloupe.analysis.diagnosis.finding import Finding, Writer, label_of, subject_of
 from torchloupe.analysis.diagnosis.flow import is_state
-from torchloupe.analysis.diagnosis.index_rules import BadIndex, bad_index_in
+from torchloupe.analysis.diagnosis.index_rules import UNBOUNDED, BadIndex, bad_index_in
 from torchloupe.analysis.diagnosis.provenance import tell_inputs, tell_property, tell_values
 from torchloupe.analysis.diagnosis.shape_rules import clash_in
 from torchloupe.analysis.diagnosis.sizes import has_a_story, tell_sizes
@@ -144,6 +144,8 @@ def _index(scene: _Scene, bad: BadIndex) -> Finding:
     allowed = (
         f"{bad.lowest} to {bad.highest}" if bad.highest >= bad.lowest else "none: the axis is empty"
     )
+    if bad.highest == UNBOUNDED - 1:
+        allowed = f"{bad.lowest} and up"
     writer = scene.writer("index", f"got {bad.noun} {bad.value}, and allows {allowed}")
     if bad.indices is not None:
         tell_values(

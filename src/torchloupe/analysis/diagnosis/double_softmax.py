@@ -30,6 +30,9 @@ def find_double_softmax(flow: Flow) -> Iterator[Finding]:
             is_loss(loss) or _normalises(flow, loss)
         ):
             continue
+        readers = flow.readers.get(loss.results[0].id, ())
+        if loss.name == "nll_loss" and any(reader.name == "neg" for reader in readers):
+            continue  # a way to pick each sample's probability
         squash = _squash_behind(flow, loss.operands[0])
         if squash is None or (squash.source, loss.source) in reported:
             continue

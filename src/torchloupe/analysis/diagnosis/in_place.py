@@ -62,7 +62,8 @@ def _overwritten(flow: Flow, node: Op, spoiled: list[SavedTensor]) -> Finding:
             (v for v in used if v.requires_grad and not is_state(v) and v.id not in leaves), None
         )
         if carried is not None:
-            text = f"{name_of(carried)} {shape_text(carried.shape)} carries that step's graph into this one"
+            what = f"{name_of(carried)} {shape_text(carried.shape)}"
+            text = f"That step's graph is carried into this one by {what}"
             writer.say_where_made(text, carried)
         writer.say("Detach what is carried from one step to the next.")
         return writer.done()

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
+from torchloupe.analysis.costs.products import NoFormula, count
 from torchloupe.analysis.diagnosis.axes import Axis
 from torchloupe.analysis.diagnosis.flow import is_float
 from torchloupe.analysis.diagnosis.type_rules import index_operand
 from torchloupe.analysis.op_arguments import arguments_of, resolve
 from torchloupe.trace import Op, Symbol, TensorInfo
+
+UNBOUNDED = 2**63
+_SUBSCRIPTS = ("getitem", "setitem", "select", "index_put", "index_put_")
 
 
 @dataclass(slots=True)
@@ -21,10 +25,8 @@ class BadIndex:
 
 def bad_index_in(op: Op) -> BadIndex | None:
     try:
-        return (
-            _in_subscript(op) if op.name in ("getitem", "setitem", "select") else _in_argument(op)
-        )
-    except (AttributeError, IndexError, TypeError, ValueError):
+        return _in_subscript(op) if op.name in _SUBSCRIPTS else _in_argument(op)
+    except (AttributeError, IndexError, TypeError, ValueError, NoFormula):
         return None  # an overload that these rules do not know
 
 
@@ -32,12 +34,14 @@ def _in_argument(op: Op) -> BadIndex | None:
     indices, table = index_operand(op), op.operands[0]
     if indices is None:
         return None
-    if op.name == "one_hot":
-        classes = arguments_of(op, "tensor num_classes", num_classes=-1)[1]
-        return _check(indices, 0, classes if classes > 0 else 2**63, "class", None)
+    if op.name in ("one_hot", "bincount"):
+        classes = arguments_of(op, "tensor num_classes")[1] if op.name == "one_hot" else None
+        return _check(indices, 0, classes if (classes or 0) > 0 else UNBOUNDED, "class", None)
+    if op.name == "take":
+        return _check(indices, -count(table), count(table), "index", None)
     if op.name.startswith("embedding"):
         return _check(indices, 0, op.operands[1].shape[0], "index", (op.operands[1], 0))
-    if op.name in ("cross_entropy", "nll_loss"):
+    if op.name in ("cross_entropy", "nll_loss", "multi_margin_loss"):
         axis = min(1, len(table.shape) - 1)
         ignored = op.kwargs.get("ignore_index", -100)
         return _check(indices, 0, table.shape[axis], "class", (table, axis), ignored)

@@ -45,14 +45,6 @@ _CAUSES = {
 }
 
 
-def parameter_key(trace: Trace, name: str) -> tuple[str, str]:
-    """Return what tells a parameter from step to step, whichever other models a step runs."""
-    for root in (trace.modules[index] for index in trace.roots):
-        if root.name and name.startswith(f"{root.name}."):
-            return root.class_name, name.removeprefix(f"{root.name}.")
-    return next((m.class_name for m in trace.modules if not m.name), ""), name
-
-
 def trained_parameters(trace: Trace) -> set[str]:
     leaves = (trace.nodes[op.node].leaf for op in trace.ops if op.node is not None and op.outputs)
     names = {leaf.name for leaf in leaves if leaf is not None}
@@ -60,9 +52,7 @@ def trained_parameters(trace: Trace) -> set[str]:
     return {name for name in names if name is not None}
 
 
-def find_missing_gradients(
-    flow: Flow, trained_elsewhere: frozenset[tuple[str, str]]
-) -> Iterator[Finding]:
+def find_missing_gradients(flow: Flow, trained_elsewhere: frozenset[str]) -> Iterator[Finding]:
     trace = flow.trace
     failed = None if trace.error is None or trace.error.op is None else trace.ops[trace.error.op]
     graphless = failed if failed is not None and has_no_graph(failed) else None
@@ -74,7 +64,7 @@ def find_missing_gradients(
     trained = trained_parameters(trace)
     intent = Intent(flow, trained)
     missing = _meant_to_train(trace) - trained if graphless or intent.is_training() else set()
-    missing = {name for name in missing if parameter_key(trace, name) not in trained_elsewhere}
+    missing -= trained_elsewhere
     cuts = Cuts(flow).by_parameter if missing else {}
     # One that is on an unbroken path has a gradient of nothing, as a last bias does under a
     # loss on derivatives. TorchScript may or may not use what its module holds.

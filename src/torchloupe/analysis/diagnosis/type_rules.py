@@ -14,8 +14,8 @@ _ONE_DTYPE = re.compile(
 # For each op that takes indices, which of its tensors they are.
 INDEX_OPERANDS = {
     r"embedding(_bag)?|one_hot|bincount": 0,
-    r"gather|index_select|take|take_along_dim|(scatter|index)_?(add|reduce|fill|copy)?_?": 1,
-    r"cross_entropy|nll_loss|getitem": 1,
+    r"gather|index_select|take|take_along_dim|(scatter|index)_?(add|reduce|fill|copy|put)?_?": 1,
+    r"cross_entropy|nll_loss|multi_margin_loss|getitem": 1,
 }
 _NEEDS_FLOATS = re.compile(
     r"mean|std|var|norm|(log_)?softmax|.*pool.*|interpolate|gelu|silu|requires_grad_"

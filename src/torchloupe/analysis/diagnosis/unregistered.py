@@ -16,6 +16,8 @@ def find_unregistered(flow: Flow) -> Iterator[Finding]:
     optimized = {name for step in trace.steps for name in step.parameters}
     checkpointed = {n for op in trace.ops if op.inner for n in range(op.index - op.inner, op.index)}
     groups: dict[tuple[str, bool], list[tuple[Op, TensorInfo]]] = {}
+    leaves = (trace.nodes[op.node].leaf for op in trace.ops if op.node is not None)
+    learning = {leaf.name or leaf.id for leaf in leaves if leaf is not None}
     births: dict[str | None, Op] = {}
     for op in flow.forward_ops:
         for value in op.outputs:
@@ -38,7 +40,7 @@ def find_unregistered(flow: Flow) -> Iterator[Finding]:
             holder = _holder(trace, owner, value)
             if is_new and not _is_lazy_setup(trace, owner):
                 groups.setdefault((str(_use_of(trace, op, owner)), True), []).append((op, value))
-            elif holder is not None:
+            elif holder is not None and _is_meant_to_learn(trace, owner, value, learning):
                 groups.setdefault((holder, False), []).append((op, value))
     for (holder, is_new), uses in groups.items():
         op, value = uses[0]
@@ -48,6 +50,15 @@ def find_unregistered(flow: Flow) -> Iterator[Finding]:
             if is_new
             else _held(trace, holder, uses, owner)
         )
+
+
+def _is_meant_to_learn(
+    trace: Trace, owner: ModuleInfo | None, value: TensorInfo, learning: set[str | int]
+) -> bool:
+    """A teacher or a loss network may be put in a list just to keep it from the optimizer."""
+    if owner is not None and not owner.training:  # the model's `eval()` cannot have reached it
+        return False
+    return not trace.backwards or trace.error is not None or (value.name or value.id) in learning
 
 
 def _holder(trace: Trace, owner: ModuleInfo | None, value: TensorInfo) -> str | None:

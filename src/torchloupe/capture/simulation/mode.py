@@ -102,6 +102,8 @@ class SimulationMode(internals.DispatchMode):  # type: ignore[misc]
         if getattr(func, "is_view", False) and internals.has_values(args[0]):
             with internals.without_dispatch_modes():
                 return func(*args, **kwargs)
+        if func is internals.GROUPED_PRODUCT:
+            return _grouped_product(*args, **kwargs)
         try:
             result = func(*args, **kwargs)
         except self._value_errors as error:
@@ -109,3 +111,12 @@ class SimulationMode(internals.DispatchMode):  # type: ignore[misc]
                 return 1.0 if args[0].is_floating_point() else 1
             raise NeedsValues from error
         return written[0] if real and isinstance(result, Tensor) else result
+
+
+def _grouped_product(
+    left: Tensor, right: Tensor, offs: Any = None, *_: Any, **options: Any
+) -> Tensor:
+    """Stand in for torch's fake kernel, which refuses the float32 that the real one takes."""
+    groups = {(2, 2): () if offs is None else offs.shape, (3, 3): left.shape[:1]}
+    shape = (*groups.get((left.dim(), right.dim()), ()), left.shape[-2], right.shape[-1])
+    return torch.empty(shape, dtype=options.get("out_dtype") or left.dtype, device=left.device)

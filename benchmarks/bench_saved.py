@@ -1,4 +1,4 @@
-"""Time saving, loading and aligning recordings of 100,000 ops.
+"""Measure the CPU time of saving, loading and aligning recordings of 100,000 ops.
 
 python benchmarks/bench_saved.py
 """
@@ -37,9 +37,9 @@ def recording(*, norm_every=0, batch=4, swap_at=None, backward=False):
 def best_of_three(work):
     times = []
     for _ in range(3):
-        start = time.perf_counter()
+        start = time.process_time()
         result = work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
         del result
     return min(times)
 

@@ -211,3 +211,25 @@ def test_the_command_and_its_refusals(tmp_path, monkeypatch):
     assert "tanh" in (tmp_path / "diff.html").read_text()
     with pytest.raises(loupe.LoupeError, match="Record each model first"):
         loupe.diff(mlp(), mlp())
+
+
+def test_features_and_sequence_lengths_are_not_a_batch():
+    layer = nn.LSTM(4, 4)
+    for runs in (
+        [loupe.record(nn.Linear(n, 2), torch.ones(n)) for n in (4, 8)],
+        [loupe.record(layer, torch.ones(n, 3, 4)) for n in (4, 8)],
+    ):
+        result = loupe.diff(*runs)
+        assert result.changed and "Batch" not in str(result)
+
+
+def test_an_inserted_layer_changes_no_op_of_the_optimizer():
+    runs = []
+    for model in (mlp(), mlp().insert(1, nn.LayerNorm(8))):
+        optimizer = torch.optim.Adam(model.parameters())
+        with loupe.watch(model) as recording:
+            model(X).sum().backward()
+            optimizer.step()
+        runs.append(recording)
+    result = loupe.diff(*runs)
+    assert result.added and not result.removed and not result.changed

@@ -160,3 +160,8 @@ def test_fuzzed_bytes_raise_nothing_else(original, load):
         except loupe.LoupeError:
             refused += 1
     assert refused > 300
+
+
+def test_a_slip_near_the_end_is_not_called_a_cut(original, load):
+    with pytest.raises(loupe.LoupeError, match=r"damaged: it is not valid JSON at line \d+"):
+        load(original[0].strip()[:-1].encode() + b",}")

@@ -46,7 +46,7 @@ def write_trace(trace: Trace, path: PathLike) -> None:
             "Record fewer steps, or set watch(limit=...)."
         )
     # With no time in the header, the same run gives the same bytes.
-    write_file(path, gzip.compress(content, 3, mtime=0) if extension == ".json.gz" else content)
+    write_file(path, gzip.compress(content, 2, mtime=0) if extension == ".json.gz" else content)
 
 
 def read_trace(path: PathLike) -> Trace:
@@ -121,7 +121,8 @@ def _parse(content: bytes, path: PathLike) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         # A cut may fall inside a word, a number or an escape, a few characters from the end.
-        is_at_end = error.pos >= len(text.rstrip()) - 6 and error.msg != "Extra data"
+        rest = text[error.pos :].rstrip()
+        is_at_end = len(rest) <= 6 and "}" not in rest and error.msg != "Extra data"
         if is_at_end or error.msg.startswith("Unterminated string"):
             raise _truncated(path) from None
         fault = f"it is not valid JSON at line {error.lineno}, column {error.colno}"

@@ -57,6 +57,8 @@ def inputs_of(trace: Trace) -> list[TensorInfo]:
 def batch_change(a: Trace, b: Trace) -> BatchChange | None:
     pairs = [(x.shape, y.shape) for x, y in zip(inputs_of(a), inputs_of(b), strict=False)]
     pairs = [(x, y) for x, y in pairs if x != y and len(x) == len(y)]
+    if pairs and _weight_shapes(a) != _weight_shapes(b):  # then a lone axis is the features
+        pairs = [(x, y) for x, y in pairs if len(x) > 1 or x in _index_shapes(a)]
     # A sequence model may have its batch on the second axis, and its layers tell.
     told = _batch_of_sequences(a), _batch_of_sequences(b)
     for x, y in pairs:
@@ -65,6 +67,14 @@ def batch_change(a: Trace, b: Trace) -> BatchChange | None:
         if sizes[0] and sizes[1] and sizes[0] != sizes[1] and not is_sequence_length:
             return BatchChange(sizes[0], sizes[1])
     return None
+
+
+def _weight_shapes(trace: Trace) -> list[Shape | None]:
+    return [item.shape for module in trace.modules for _, item in module.parameters]
+
+
+def _index_shapes(trace: Trace) -> list[Shape]:
+    return [value.shape for value in inputs_of(trace) if "float" not in value.dtype]
 
 
 def _batch_of_sequences(trace: Trace) -> int | None:

@@ -60,7 +60,8 @@ class ChangeFinder:
             changes += self._of_arguments(a.name, one, other)
         if a.collective is not None and b.collective is not None:
             changes += self._of_collectives(a.collective, b.collective, has_results=bool(a.outputs))
-        if len(one.operands) != len(other.operands):
+        # An optimizer's ops for one parameter may have been matched with those for its like.
+        if len(one.operands) != len(other.operands) or (self._a.steps and self._a.step_of(a)):
             return changes
         inputs_a, inputs_b, is_same = a.inputs, b.inputs, self._wiring.is_same
         for i, j in zip(one.operands, other.operands, strict=True):
@@ -69,7 +70,9 @@ class ChangeFinder:
                 changes.append(self.rewired("reads", x, y))
             # Another op's result has its change told there.
             elif x.producer is None and (x.shape != y.shape or x.dtype != y.dtype):
-                changes += self._of_tensor((y.name or "input").rpartition(".")[2], x, y)
+                told = {change[2:] for change in changes if change.kind == "dtype"}
+                found = self._of_tensor((y.name or "input").rpartition(".")[2], x, y)
+                changes += [change for change in found if change[2:] not in told]
         return changes
 
     def rewired(self, verb: str, a: TensorInfo, b: TensorInfo) -> Change:

@@ -116,6 +116,8 @@ class Real(Kind):
     """A number. JSON has none that is not finite, so those are "nan", "inf" and "-inf"."""
 
     def write(self, values: list[Any], rows: Rows) -> list[Any]:
+        if all(map(math.isfinite, values)):
+            return values
         return [value if math.isfinite(value) else repr(float(value)) for value in values]
 
     def read(self, values: list[Any], rows: Rows) -> list[Any]:

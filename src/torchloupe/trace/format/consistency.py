@@ -8,6 +8,9 @@ from torchloupe.trace.run import Trace
 def check_consistency(trace: Trace) -> None:
     _check_ops(trace)
     _check_calls(trace)
+    for module in trace.modules:
+        if not module.classes:
+            raise Damage(f"module {module.index} has no class")
     for number, step in enumerate(trace.key_steps):
         if (step.parent is None) != (number == 0) or (step.parent or 0) >= max(number, 1):
             raise Damage(f"key step {number} does not follow its parent")
@@ -15,13 +18,11 @@ def check_consistency(trace: Trace) -> None:
 
 def _check_ops(trace: Trace) -> None:
     names = {None, *(module.name for module in trace.modules)}
-    needs: dict[int, int] = {}  # by address, as many ops share their arguments
+    # Many ops share their arguments, so one of each sort is enough.
+    for op in {(id(op.args), id(op.keywords), len(op.inputs)): op for op in trace.ops}.values():
+        if operands_needed((op.args, op.keywords)) > len(op.inputs):
+            raise Damage(f"op {op.index} has an argument that is none of its inputs")
     for op in trace.ops:
-        for arguments in (op.args, op.keywords):
-            if (needed := needs.get(id(arguments))) is None:
-                needed = needs[id(arguments)] = operands_needed(arguments)
-            if needed > len(op.inputs):
-                raise Damage(f"op {op.index} has an argument that is none of its inputs")
         if op.module not in names:
             raise Damage(f"op {op.index} is in a module that is not listed")
         if op.side_effects and op.side_effects > min(len(op.inputs), len(op.outputs)):

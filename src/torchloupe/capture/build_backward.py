@@ -78,7 +78,7 @@ class BackwardBuilder:
         node = AutogradNode(
             len(self._nodes), entry.name, (), forward, leaf, saved, attributes, None
         )
-        self._nodes[entry] = node
+        self._nodes[entry], entry.saved = node, ()
         self._trace.nodes.append(node)
 
     def mark_output(self, event: NodeOutput) -> None:
@@ -169,7 +169,7 @@ class BackwardBuilder:
         for saved in node.saved if event.unusable else ():
             saved.problem = (event.unusable or {}).get(saved.name.partition("[")[0])
         outputs, merged = [], []
-        targets = event.node.next or [(None, 0)] * len(outgoing)
+        targets = event.node.next or ((None, 0),) * len(outgoing)
         for handle, (target, slot) in zip(outgoing, targets, strict=False):
             if handle is not None:
                 value = self._gradient(handle, op, node)

@@ -1,5 +1,6 @@
 """Copying the autograd graph into the journal, before backward or the program frees it."""
 
+import sys
 from collections.abc import Callable, Iterable
 
 from torch import Tensor
@@ -8,16 +9,18 @@ from torch.autograd.graph import Node
 from torchloupe.capture import internals
 from torchloupe.capture.arguments import freeze
 from torchloupe.capture.deep_graphs import SAFE_NODES, make_safe_to_free
-from torchloupe.capture.journal import Handle, Journal, NodeEntry, NodeOutput
+from torchloupe.capture.journal import Frozen, Handle, Journal, NodeEntry, NodeOutput
 from torchloupe.capture.tensors import TensorTable, details_of, node_of
 
 Visit = Callable[[Node, NodeEntry], None]
+_NO_EDGE = (None, 0)
 
 
 class GraphReader:
     def __init__(self, journal: Journal, tensors: TensorTable) -> None:
         self._journal = journal
         self._tensors = tensors
+        self._attributes: dict[object, tuple[tuple[str, Frozen], ...]] = {}
         # Holding a node would keep its saved tensors alive, so it is known by its number.
         self._entries: dict[tuple[int, str] | Handle, NodeEntry] = {}
 
@@ -55,16 +58,17 @@ class GraphReader:
                 continue
             if entry.next is None and entry.leaf is None:
                 self._read_saved(node, entry)
-            entry.next = []
             if len(self._entries) > SAFE_NODES:
                 make_safe_to_free(node)
+            edges: list[tuple[NodeEntry | None, int]] = []
             for target, slot in node.next_functions:
                 if target is None:
-                    entry.next.append((None, slot))
+                    edges.append(_NO_EDGE)
                 else:
                     found = self._entry_of(target)
-                    entry.next.append((found, slot))
+                    edges.append((found, slot))
                     pending.append((target, found))
+            entry.next = tuple(edges)
 
     def _entry_of(self, node: Node) -> NodeEntry:
         leaf = internals.leaf_of(node)
@@ -75,7 +79,7 @@ class GraphReader:
         if entry is None:
             if name == "CppFunction":
                 name = node.name().rpartition("::")[2].rstrip(">")
-            entry = self._entries[key] = NodeEntry(name, number, leaf=handle)
+            entry = self._entries[key] = NodeEntry(sys.intern(name), number, leaf=handle)
             self._journal.events.append(entry)
         return entry
 
@@ -90,6 +94,18 @@ class GraphReader:
         tensors, attributes = internals.saved_state(node)
         if not tensors:
             tensors = [("checkpoint input", kept) for kept in internals.checkpoint_inputs(node)]
-        describe = self._tensors.describe
-        entry.saved = [(name, describe(tensor)) for name, tensor in tensors]
-        entry.attributes = [(name, freeze(value, describe)) for name, value in attributes]
+        find, describe = self._tensors.find, self._tensors.describe
+        saved = []
+        for name, tensor in tensors:
+            known = find(tensor)
+            is_unchanged = (
+                known
+                and known.memory is not None
+                and not tensor.is_nested
+                and known.shape == tensor.size()
+            )
+            saved.append((name, known if known and is_unchanged else describe(tensor)))
+        entry.saved = tuple(saved)
+        if attributes:  # most nodes of a kind have the same, so one copy serves them all
+            frozen = tuple([(name, freeze(value, describe)) for name, value in attributes])
+            entry.attributes = self._attributes.setdefault((entry.name, frozen), frozen)

@@ -267,7 +267,7 @@ def saved_state(node: Node) -> tuple[list[tuple[str, Tensor]], list[tuple[str, o
             raw = getattr(node, name)
         except RuntimeError:
             continue
-        label = name[len(_RAW) :]
+        label = sys.intern(name[len(_RAW) :])
         if isinstance(raw, tuple):
             found = [(f"{label}[{n}]", item.data) for n, item in enumerate(raw) if item is not None]
             tensors += [pair for pair in found if isinstance(pair[1], Tensor)]

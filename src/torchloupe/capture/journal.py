@@ -188,10 +188,10 @@ class NodeEntry:
 
     name: str
     number: int
-    next: list[tuple["NodeEntry | None", int]] | None = None  # None until it is explored
+    next: tuple[tuple["NodeEntry | None", int], ...] | None = None  # None until it is explored
     leaf: Handle | None = None
-    saved: list[tuple[str, Handle]] = field(default_factory=list)
-    attributes: list[tuple[str, Frozen]] = field(default_factory=list)
+    saved: tuple[tuple[str, Handle], ...] = ()
+    attributes: tuple[tuple[str, Frozen], ...] = ()
 
 
 @dataclass(slots=True)

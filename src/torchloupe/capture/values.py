@@ -22,7 +22,7 @@ class _State:
     """A tensor object as it is now."""
 
     value: TensorInfo
-    facts: Handle
+    later: Handle | None  # its newest handle. None for its first, which would make a cycle
     writes_seen: int  # how many of the writes to its storage are part of `value`
 
 
@@ -54,7 +54,7 @@ class Values:
         self._names = names
         self._link = link  # records that a handle is an unseen view of a value
         self._writes: dict[int, _Writes] = {}
-        self._recent: dict[int, list[_State]] = {}  # the last tensors seen on each live storage
+        self._recent: dict[int, list[tuple[Handle, TensorInfo]]] = {}  # on each live storage
         self._alone: dict[int, int] = {}  # storages whose end a tensor's weak reference tells
         self._shapes: dict[Any, Shape] = {}
         self._texts: dict[Any, str] = {}
@@ -68,9 +68,11 @@ class Values:
         storage = state.value.storage
         writes = self._writes.get(storage) if storage is not None else None
         if writes is not None and state.writes_seen < len(writes.items):
-            for op in writes.touching(_region(state.facts), state.writes_seen):
+            for op in writes.touching(_region(state.later or handle), state.writes_seen):
                 before = state.value
-                state.value = self.describe(state.facts, op.index, before.name, before.role)
+                state.value = self.describe(
+                    state.later or handle, op.index, before.name, before.role
+                )
                 state.value.requires_grad |= any(t.requires_grad for t in op.results)
                 self.measurements.pop(state.value.id, None)
                 state.value.stats = None
@@ -101,11 +103,12 @@ class Values:
     def bind(self, handle: Handle, value: TensorInfo) -> None:
         storage = value.storage
         writes = self._writes.get(storage) if storage is not None else None
-        state = _State(value, handle, 0 if writes is None else len(writes.items))
-        identity_of(handle).state = state
+        identity = identity_of(handle)
+        later = None if handle is identity else handle
+        identity.state = _State(value, later, 0 if writes is None else len(writes.items))
         if storage is not None and handle.memory is not None:
             recent = self._recent.setdefault(storage, [])
-            recent.append(state)
+            recent.append((handle, value))
             del recent[1:-_MAX_ALIAS_CANDIDATES]
 
     def describe(
@@ -137,7 +140,7 @@ class Values:
     def same_again(self, handle: Handle, gained_history: bool) -> Handle:
         """Return a handle for the next state of a tensor that keeps its shape and memory."""
         value = self.read(handle)
-        facts, again = handle.state.facts, Handle()
+        facts, again = handle.state.later or handle, Handle()
         again.ref, again.shape, again.dtype = None, facts.shape, facts.dtype
         again.device, again.memory = facts.device, facts.memory
         again.requires_grad = value.requires_grad or gained_history
@@ -147,7 +150,8 @@ class Values:
     def locate_write(self, write: Write) -> tuple[int | None, Region | None]:
         """Return the storage that a write goes to, and where in it."""
         storage = self.read(write.target).storage
-        return storage, write.region or _region(identity_of(write.target).state.facts)
+        target = identity_of(write.target)
+        return storage, write.region or _region(target.state.later or target)
 
     def note_write(self, op: Op, storage: int | None, region: Region | None) -> None:
         """Note a write. Call it before `produce`, so that the op's own results count it as seen."""
@@ -205,15 +209,11 @@ class Values:
         """Give a value to a tensor that no op made. It may be an unseen view of one that has."""
         index = getattr(handle.memory, "index", None)
         region = _region(handle)
-        for other in reversed(self._recent.get(index, ())) if index is not None else ():
-            is_same_view = _region(other.facts) == region and other.value.shape == tuple(
-                handle.shape
-            )
-            was_computed = other.value.producer is not None and overlap(
-                _region(other.facts), region
-            )
+        for other, seen in reversed(self._recent.get(index, ())) if index is not None else ():
+            is_same_view = _region(other) == region and seen.shape == tuple(handle.shape)
+            was_computed = seen.producer is not None and overlap(_region(other), region)
             if was_computed or (is_same_view and handle not in self._names):
-                self._link(self.read(other.facts), handle)
+                self._link(self.read(other), handle)
                 return self._sighted(handle, self.read(handle))
         is_parameter = handle.details is not None and handle.details.is_parameter
         role: Role = "parameter" if is_parameter else "constant"

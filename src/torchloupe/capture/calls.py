@@ -66,7 +66,7 @@ class CallTracker:
     ) -> None:
         """Call what is not a module, as the outermost call of the recording."""
         call = Call()
-        call.entry, call.outputs = self._journal.model, None
+        call.entry, call.outputs, call.is_sealed = self._journal.model, None, False
         call.code, call.offset, _ = self._locate(_getframe())
         call.extra = CallDetails()
         if call.entry is not None:
@@ -120,9 +120,14 @@ class CallTracker:
             arguments = name_arguments(entry.argument_names, args, kwargs)
             if not (self._open and self._take_known(call, arguments)):
                 self._take_inputs(call, arguments)
+        call.is_sealed = entry.is_stock and not internals.has_any_hooks(module)
         if entry.scripted:
             self._start_script(call)
-        elif internals.has_forward_hooks(module) and self._has_own_hooks(module):
+        elif (
+            not call.is_sealed
+            and internals.has_forward_hooks(module)
+            and self._has_own_hooks(module)
+        ):
             self._wait_for_own_hooks(module, call)
         self._append(call)
         self._open.append(call)

@@ -22,7 +22,7 @@ class GeneralPath:
         self.functions: dict[Any, Function] = {}
         self._state = state
         self._journal = state.journal
-        self._passes: list[BackwardPass] = []
+        self.passes: list[BackwardPass] = []
         self._op_seconds = 0.0
 
     def learn(self, func: Callable[..., Any]) -> Function:
@@ -68,7 +68,7 @@ class GeneralPath:
         site = code and (code, offset)
         if function.kind == "backward":
             self._protect(function, args, kwargs)
-            return BackwardPass(state, mode, self._passes).run(
+            return BackwardPass(state, mode, self.passes).run(
                 function.name, func, args, kwargs, site
             )
         handle_of = state.unseen.handle_of

@@ -129,6 +129,7 @@ class ModuleEntry:
         "children",
         "fingerprint",
         "is_leaf",
+        "is_stock",
         "label",
         "parameters",
         "ref",
@@ -150,6 +151,7 @@ class ModuleEntry:
     argument_names: tuple[str, ...]
     arity: int  # with this many positional arguments there can be no keywords; else -1
     fingerprint: list[int]  # changes when it gains, loses or swaps a member
+    is_stock: bool  # a layer of torch.nn that calls no other code
     is_leaf: bool  # a layer that is exactly one op
     training: bool
     scripted: bool
@@ -160,10 +162,11 @@ class ModuleEntry:
 class Call:
     """A module call. It is appended twice: when it starts and when it ends."""
 
-    __slots__ = ("code", "entry", "extra", "inputs", "offset", "outputs")
+    __slots__ = ("code", "entry", "extra", "inputs", "is_sealed", "offset", "outputs")
     entry: ModuleEntry | None
     code: CodeType | None
     offset: int
+    is_sealed: bool  # only torch's own code runs inside it, so its ops have its line
     inputs: list[Handle]
     outputs: Handle | list[Handle] | None  # None if it did not finish
     extra: "CallDetails | None"

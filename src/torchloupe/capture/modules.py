@@ -17,8 +17,10 @@ from torchloupe.capture.structures import attribute_holding
 from torchloupe.capture.tensors import PLAIN_TYPES, TensorTable
 from torchloupe.errors import LoupeError
 
-# Class names, title, whether scripted, whether one op, and the signature of `forward`.
-_ClassFacts = tuple[tuple[str, ...], str, bool, bool, tuple[tuple[str, ...], int]]
+_STOCK_KINDS = "activation batchnorm conv dropout flatten linear normalization pooling sparse"
+_STOCK = frozenset(f"torch.nn.modules.{kind}" for kind in _STOCK_KINDS.split())
+# Class names, title, whether scripted, one op or stock, and the signature of `forward`.
+_ClassFacts = tuple[tuple[str, ...], str, bool, bool, bool, tuple[tuple[str, ...], int]]
 
 
 class ModuleTable:
@@ -55,7 +57,10 @@ class ModuleTable:
         final = self._journal.final_state
         for entry in list(self.live.values()):
             module = entry.ref()
-            if module is not None and _fingerprint(module) != entry.fingerprint:
+            if (
+                module is not None
+                and _fingerprint(module, *internals.own_members(module)) != entry.fingerprint
+            ):
                 self._describe([(entry, module)])
         for entry in self._journal.modules:
             module, entry.ref = entry.ref(), None
@@ -96,10 +101,12 @@ class ModuleTable:
             facts = self._classes.get(type(module))
             if facts is None or "forward" in vars(module):
                 facts = self._class_facts(module)
-            entry.type, entry.title, entry.scripted, entry.is_leaf, signature = facts
+            entry.type, entry.title, entry.scripted, entry.is_leaf, entry.is_stock, signature = (
+                facts
+            )
             entry.argument_names, entry.arity = signature
-            entry.fingerprint = _fingerprint(module)
             children, parameters, buffers = internals.own_members(module)
+            entry.fingerprint = _fingerprint(module, children, parameters, buffers)
             entry.parameters = [(n, handle_of(t)) for n, t in parameters.items() if t is not None]
             entry.buffers = [(n, handle_of(t)) for n, t in buffers.items() if t is not None]
             entry.children = []
@@ -122,6 +129,7 @@ class ModuleTable:
             title or kind.__name__,
             scripted,
             is_leaf,
+            is_typical and kind.__module__ in _STOCK and not internals.own_children(module),
             _forward_signature(module),
         )
         if is_typical:
@@ -129,8 +137,7 @@ class ModuleTable:
         return facts
 
 
-def _fingerprint(module: nn.Module) -> list[int]:
-    children, parameters, buffers = internals.own_members(module)
+def _fingerprint(module: nn.Module, children: Any, parameters: Any, buffers: Any) -> list[int]:
     return [*map(id, (type(module), *children.values(), *parameters.values(), *buffers.values()))]
 
 

@@ -32,7 +32,7 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
     snapshot, hooks, scopes, append = state.snapshot, state.hooks, locator.scopes, tensors.on_free
     function_of, role_of, live = general.functions.get, locator.roles.get, tensors.live
     known, entry_of, handle_of = live.get, state.modules.live.get, unseen.handle_of
-    passes = general._passes
+    passes, open_calls = general.passes, state.open_calls
     is_tracing, flags, exporting = (
         internals.is_jit_tracing,
         internals.COMPILER_FLAGS,
@@ -68,25 +68,28 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
             return general.run(mode, function, func, args, kwargs or {})
 
         # Where are we? The first cases spare most ops a walk up the stack.
-        frame: Any = getframe(1)
-        code: Any = frame.f_code
-        role = role_of(id(code))
-        leaf = None
-        if role == _LEAF_FORWARD and hooks.is_off and getframe(2).f_code is plain_call:
-            leaf = entry_of(id(frame.f_locals["self"]))
-            if leaf is not None and leaf.is_leaf and leaf.ref() is not None:
-                frame = getframe(4)
-                code = frame.f_code
-                role = role_of(id(code))
+        code: Any = None
+        leaf, offset = None, 0
+        around = open_calls[-1] if open_calls else None
+        if around is None or not around.is_sealed:
+            frame: Any = getframe(1)
+            code = frame.f_code
+            role = role_of(id(code))
+            if role == _LEAF_FORWARD and hooks.is_off and getframe(2).f_code is plain_call:
+                leaf = entry_of(id(frame.f_locals["self"]))
+                if leaf is not None and leaf.is_leaf and leaf.ref() is not None:
+                    frame = getframe(4)
+                    code = frame.f_code
+                    role = role_of(id(code))
+                else:
+                    leaf = None
+            if not scopes and (
+                role == _ENTRY or (role == _USERS_FORWARD and frame.f_back.f_code is hooked_call)
+            ):
+                offset = frame.f_lasti
             else:
-                leaf = None
-        if not scopes and (
-            role == _ENTRY or (role == _USERS_FORWARD and frame.f_back.f_code is hooked_call)
-        ):
-            offset = frame.f_lasti
-        else:
-            code, offset, found = locator.locate(frame)
-            leaf = leaf or found
+                code, offset, found = locator.locate(frame)
+                leaf = leaf or found
 
         frozen = []
         for value in args:

@@ -1,8 +1,10 @@
 """A clash of sizes, and the likely slips behind one."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from torchloupe.analysis.costs.products import NoFormula
 from torchloupe.analysis.diagnosis.axes import Axis
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Shape, TensorInfo
@@ -16,6 +18,34 @@ class Clash:
 
 
 Rule = Callable[[Op], Clash | None]
+_RULES: list[tuple[re.Pattern[str], Rule]] = []
+
+
+def rule(pattern: str) -> Callable[[Rule], Rule]:
+    def register(function: Rule) -> Rule:
+        _RULES.append((re.compile(pattern), function))
+        return function
+
+    return register
+
+
+def clash_in(op: Op) -> Clash | None:
+    for pattern, check in _RULES:
+        if pattern.fullmatch(op.name) and op.operands:
+            try:
+                clash = check(op)
+            except (
+                AttributeError,
+                IndexError,
+                TypeError,
+                ValueError,
+                ZeroDivisionError,
+                NoFormula,
+            ):
+                continue  # an overload that the rule does not know
+            if clash is not None:
+                return clash
+    return None
 
 
 def all_axes(value: TensorInfo) -> list[Axis]:

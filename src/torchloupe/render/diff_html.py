@@ -62,9 +62,11 @@ def _side_html(trace: Trace, op: Op | None, mark: str, details: list[tuple[str, 
         "strong": op.name,
         "module": module_text(trace, op),
         "shape marked" if is_marked else "shape": result,
-        "quiet line": str(op.source or ""),
     }
     spans = [f'<span class="{kind}">{html_text(text)}</span>' for kind, text in cells.items()]
+    # A long line wraps before its number, never inside it.
+    file, colon, number = map(html_text, str(op.source or "").rpartition(":"))
+    spans.append(f'<span class="quiet">{file}<span class="number">{colon}{number}</span></span>')
     notes = [
         f'{html_text(what)} <span class="marked">{html_text(value)}</span>'
         for what, value in details

@@ -1,5 +1,6 @@
 """The size of a report, and how long it takes to write, to draw and to open a box in."""
 
+import random
 import statistics
 import sys
 import tempfile
@@ -32,8 +33,22 @@ OPEN_A_BOX = """() => new Promise((resolve) => {
 })"""
 
 
-def long_loop():
-    return TinyOpLoop(16_667), torch.randn(4, 16)
+class Tangle(torch.nn.Module):
+    """The worst case for the layout: no two stretches are wired alike."""
+
+    def forward(self, x):
+        values, choose = [x], random.Random(0).choice
+        for _ in range(50_000):
+            values.append(choose((torch.add, torch.maximum))(values[-1], choose(values[-8:])))
+        return values[-1]
+
+
+WORKLOADS = {
+    "ResNet-50": resnet50,
+    "GPT-2": gpt2,
+    "Loop": lambda: (TinyOpLoop(16_667), torch.randn(4, 16)),
+    "Tangle": lambda: (Tangle(), torch.zeros(4)),
+}
 
 
 def measure(browser, title, build, path):
@@ -64,6 +79,6 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = launch_chromium(playwright)
-        for title, build in (("ResNet-50", resnet50), ("GPT-2", gpt2), ("Loop", long_loop)):
+        for title, build in WORKLOADS.items():
             measure(browser, title, build, Path(folder) / "report.html")
-    print("Targets: 500 KB for a model; for the loop 3,000 KB, 5 s, 1,500 ms and 200 ms.")
+    print("Targets: 500 KB for a model; for 50,000 ops 3,000 KB, 5 s, 1,500 ms and 200 ms.")

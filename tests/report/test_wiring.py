@@ -97,6 +97,18 @@ def test_a_long_loop_has_few_layouts_and_no_crowded_box():
     assert max(len(box.children) for box in graph.boxes) <= 200
 
 
+def test_a_loop_with_a_long_body_has_no_crowded_box():
+    def twice(x):
+        for _ in range(2):
+            for width in range(2, 302):
+                x = x[:1].expand(width)
+        return x
+
+    graph = graphs_of(loupe.record(twice, torch.ones(301))._trace)["forward"]
+    assert any(box.count == 2 and box.stop - box.start > 1000 for box in graph.boxes)
+    assert max(len(box.children) for box in graph.boxes) <= 200
+
+
 def test_a_mask_for_every_layer_is_a_tag_named_after_the_argument():
     graph = graphs_of(loupe.record(runs.Stack(), torch.ones(2, 5), torch.ones(2, 8))._trace)
     lay_out_boxes(graph["forward"])

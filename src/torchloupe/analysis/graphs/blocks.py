@@ -64,7 +64,7 @@ def block_tree(flow: Flow, *, fold: bool = True) -> Block:
             if block.call is not None:
                 parts = tuple([child.signature for child in block.children])
                 block.signature = number((flow.names_of(block.call)[1], parts))
-            block.children = _in_parts(_without_bookkeeping(_folded(block.children, finder), flow))
+            block.children = in_parts(_without_bookkeeping(_folded(block.children, finder), flow))
 
     for index, step in enumerate(flow.steps):
         if step.call != stack[-1].call:
@@ -141,12 +141,12 @@ def _without_bookkeeping(blocks: list[Block], flow: Flow) -> list[Block]:
     ):
         run = list(group)
         if is_bookkeeping and _MIN_BOOKKEEPING <= len(run) < len(blocks):
-            run = [Block("bookkeeping", run[0].start, run[-1].stop, _in_parts(run))]
+            run = [Block("bookkeeping", run[0].start, run[-1].stop, in_parts(run))]
         gathered += run
     return gathered
 
 
-def _in_parts(blocks: list[Block]) -> list[Block]:
+def in_parts(blocks: list[Block]) -> list[Block]:
     while len(blocks) > MAX_CHILDREN:
         parts = [blocks[n : n + PART_SIZE] for n in range(0, len(blocks), PART_SIZE)]
         blocks = [Block("part", part[0].start, part[-1].stop, part) for part in parts]

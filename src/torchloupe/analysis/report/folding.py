@@ -1,9 +1,10 @@
 """The boxes of a forward or autograd flow, folded as the static picture folds it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby, pairwise
 
-from torchloupe.analysis.graphs.blocks import MAX_CHILDREN, Block, block_tree
+from torchloupe.analysis.graphs.blocks import MAX_CHILDREN, Block, block_tree, in_parts
 from torchloupe.analysis.graphs.diagram import Diagram, Edge
 from torchloupe.analysis.graphs.flow import Flow, Step
 from torchloupe.analysis.graphs.naming import block_family, block_names
@@ -27,6 +28,11 @@ def boxes_of_flow(flow: Flow) -> BoxGraph:
         for link in step.links
     ]
     return BoxGraph(_Folder(flow).fold(), wires, flow.notes)
+
+
+@lru_cache(maxsize=1024)
+def _lines_of(label: str) -> list[str]:
+    return list(map(printable, label.split("\n")))
 
 
 def _shapes(values: Sequence[TensorInfo]) -> str:
@@ -84,7 +90,7 @@ class _Folder:
         if repeat in self._opened and count > _MAX_TURNS_IN_OVERVIEW:
             return [*repeat.first_turn, self._piece(repeat, 1, count)]
         if count * period <= MAX_CHILDREN or count == 1:
-            return repeat.children
+            return in_parts(repeat.children)
         size = 1 if count <= 10 else 10
         while count > size * _MAX_PARTS:
             size *= 10
@@ -103,7 +109,7 @@ class _Folder:
 
     def _step_box(self, block: Block, prefix: str) -> Box:
         step = self._steps[block.start]
-        title, *details = map(printable, step.label.split("\n"))
+        title, *details = _lines_of(step.label)
         box = Box(block.start, block.stop, title, "", step.kind, step.family, block.call, step.op)
         is_layer = block.call is not None and self._flow.is_built_in_layer(block.call)
         if block.call is not None:

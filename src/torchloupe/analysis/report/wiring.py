@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from sys import maxsize
 
 from torchloupe.analysis.graphs.stubs import MAX_USER_ROWS, arriving_tags, leaving_tag
 from torchloupe.analysis.report.boxes import Box, BoxGraph, Wire
@@ -11,7 +12,7 @@ from torchloupe.analysis.report.layout import Arrow, Layout, Pattern, lay_out
 from torchloupe.analysis.wording import printable
 
 # Once layouts with this many segments have been untangled, the rest get a single sweep.
-_SEGMENTS_WITH_FULL_EFFORT = 30_000
+_SEGMENTS_WITH_FULL_EFFORT = 8_000
 _MAX_SWEEPS = 12
 
 
@@ -46,11 +47,16 @@ def _bundle(
     for wire in traffic.entering:
         port = values[wire.source]
         bundles[port, port, bisect_right(starts, wire.target)].append(wire)
-    for wire in traffic.within:
-        source, target = bisect_right(starts, wire.source), bisect_right(starts, wire.target)
-        if source == target:
-            inner[source].within.append(wire)
+    target, start, stop = 0, 0, 0
+    for wire in traffic.within:  # they come in the order of their targets
+        if wire.target >= stop:
+            target = bisect_right(starts, wire.target)
+            start = starts[target - 1] if target else -1
+            stop = starts[target] if target < len(starts) else maxsize
+        if wire.source >= start:
+            inner[target].within.append(wire)
         else:
+            source = bisect_right(starts, wire.source)
             bundles[values.setdefault(wire.source, len(values)), source, target].append(wire)
     for wire in traffic.leaving:
         value = values.setdefault(wire.source, len(values))

@@ -22,7 +22,7 @@ _MAX_LINES_UNASKED = 200
 # Hosts that strip the frame, as from an untrusted notebook, thereby uncover the summary.
 _CELL = """<div class="torchloupe-report">\
 <style>.torchloupe-report > iframe + .torchloupe {{ display: none; }}</style>\
-<iframe title="{title}" sandbox="allow-scripts allow-downloads" allow="fullscreen" \
+<iframe title="{title}" sandbox="allow-scripts allow-downloads" \
 style="width: 100%; height: 640px; border: 1px solid #8886; border-radius: 8px; \
 box-sizing: border-box" srcdoc="{page}"></iframe>{summary}</div>"""
 

@@ -153,24 +153,31 @@ def _gradient_norms(trace: Trace) -> dict[int, float | None]:
     return {op: _rounded(norm) if math.isfinite(norm) else None for op, norm in norms.items()}
 
 
-def _modules(trace: Trace) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": printable(module.name),
-            "className": printable(module.class_name),
-            "settings": printable(module.settings),
-            "isTraining": module.training,
-            "total": _parameter_count(trace, module),
-            "parameters": [_own_tensor(name, item) for name, item in module.parameters],
-            "buffers": [_own_tensor(name, item) for name, item in module.buffers],
-        }
-        for module in trace.modules
-    ]
+def _modules(trace: Trace) -> dict[str, Any]:
+    """Return each module's name, and the number of a description that equal modules share."""
+    kinds: dict[tuple[Any, ...], int] = {}
+    numbers = []
+    for module in trace.modules:
+        kind = (
+            printable(module.class_name),
+            printable(module.settings),
+            module.training,
+            _parameter_count(trace, module),
+            tuple([_own_tensor(name, item) for name, item in module.parameters]),
+            tuple([_own_tensor(name, item) for name, item in module.buffers]),
+        )
+        numbers.append(kinds.setdefault(kind, len(kinds)))
+    keys = ("className", "settings", "isTraining", "total", "parameters", "buffers")
+    return {
+        "name": [printable(module.name) for module in trace.modules],
+        "kind": numbers,
+        "kinds": [dict(zip(keys, kind, strict=True)) for kind in kinds],
+    }
 
 
-def _own_tensor(name: str, item: ParameterInfo) -> list[Any]:
+def _own_tensor(name: str, item: ParameterInfo) -> tuple[Any, ...]:
     shape = "no size yet" if item.shape is None else shape_text(item.shape)
-    return [printable(name), shape, item.dtype, item.nbytes, item.requires_grad]
+    return printable(name), shape, item.dtype, item.nbytes, item.requires_grad
 
 
 def _parameter_count(trace: Trace, module: ModuleInfo) -> int:

@@ -87,8 +87,12 @@ export function paint(nodes) {
 
 const swatch = (color) => html("i", { "data-color": color });
 
+function setColor({ element }, color) {
+  if (element.dataset.color !== color) element.dataset.color = color;
+}
+
 function paintFamilies(nodes) {
-  for (const box of nodes) box.element.dataset.color = box.family;
+  for (const box of nodes) setColor(box, box.family);
   const used = new Set(nodes.map((box) => box.family));
   const families = Object.entries(run.families).filter(([family]) => used.has(family));
   return families.map(([family, name]) => html("span", {}, swatch(family), name));
@@ -105,7 +109,7 @@ function paintHeat(nodes, measure) {
     const share = span ? (position(amounts[n]) - position(least)) / span : 1;
     const level = amounts[n] ? Math.max(1, Math.round(share * run.heatLevels)) : 0;
     const isWrong = box.family === "error" || amounts[n] === Infinity;
-    box.element.dataset.color = isWrong ? "error" : `heat${level}`;
+    setColor(box, isWrong ? "error" : `heat${level}`);
   });
   const meaning = measure.meanings[Number(state.graph.name === "autograd")];
   if (!sizes.length) return html("span", {}, `${meaning}: none recorded`);

@@ -1,6 +1,6 @@
 // Boxes as SVG. Each keeps its element, so a click redraws only one box and those around it.
 
-import { svg } from "./dom.js";
+import { replaceContent, svg } from "./dom.js";
 import { HEADER_HEIGHT, openShape, TITLE_INDENT } from "./geometry.js";
 import { closedShape, FONTS, LINE_HEIGHT, TAG_GAP, TAG_PITCH } from "./sizes.js";
 
@@ -11,21 +11,19 @@ export function drawGraph(graph, figureOf) {
   for (const box of graph.visibleBoxes().reverse()) {
     if (box.shape) continue;
     box.shape = box.isOpen ? openShape(box) : closedShape(box, figureOf(box));
-    box.element = box.isOpen ? drawOpen(box) : drawClosed(box);
+    box.element ??= svg("g", {
+      id: `box-${box.id}`,
+      "data-box": box.id,
+      "aria-label": `${box.title} ${box.detail}`.trim(),
+    });
+    const look = !box.isOpen ? "node" : box.parent ? `frame ${box.kind}` : "root";
+    box.element.setAttribute("class", `box ${look}`);
+    box.element.setAttribute("role", box.isOpen ? "group" : "button");
+    if (box.size) box.element.setAttribute("aria-expanded", box.isOpen);
+    if (box.isOpen) drawOpen(box);
+    else drawClosed(box);
   }
   return graph.root.element;
-}
-
-function boxGroup(box, classes, ...children) {
-  const attributes = {
-    id: `box-${box.id}`,
-    class: `box ${classes}`,
-    "data-box": box.id,
-    role: box.isOpen ? "group" : "button",
-    "aria-label": `${box.title} ${box.detail}`.trim(),
-    "aria-expanded": box.size ? box.isOpen : undefined,
-  };
-  return svg("g", attributes, children);
 }
 
 function label(text, font, attributes) {
@@ -42,9 +40,8 @@ function drawClosed(box) {
   const centre = width / 2 + (box.size ? 7 : 0);
   const tagTop = (height - TAG_PITCH * tags.length) / 2 + 1;
   const hint = box.size ? `Click to ${box.kind === "repeat" ? "unroll" : "open"}` : "";
-  return boxGroup(
-    box,
-    "node",
+  replaceContent(
+    box.element,
     svg("title", {}, [box.title, box.detail, hint].filter(Boolean).join("\n")),
     box.kind === "repeat" && svg("rect", { class: "stack", x: 4, y: 4, width, height, rx }),
     svg("rect", { class: "body", width, height, rx }),
@@ -66,25 +63,31 @@ function drawTag({ text, kind, width }, x, y) {
 }
 
 function drawOpen(box) {
+  const { element, children } = box;
   const { width, height, inputs, outputs, edges } = box.shape;
-  for (const edge of edges) edge.element = svg("path", { class: "edge", d: edge.path });
-  for (const child of box.children) {
+  // The children stay where they are in the document, or all their text would be set again.
+  for (const part of element.querySelectorAll(":scope > :not(.box)")) part.remove();
+  if (!element.firstChild)
+    replaceContent(
+      element,
+      children.map((child) => child.element),
+    );
+  for (const child of children) {
     child.element.setAttribute("transform", `translate(${child.x.toFixed(1)} ${child.y})`);
   }
-  const port = (cx, cy) => svg("circle", { class: "port", cx, cy, r: 2.5 });
-  return boxGroup(
-    box,
-    box.parent ? `frame ${box.kind}` : "root",
-    box.parent && [svg("rect", { class: "body", width, height, rx: 8 }), drawHeader(box)],
+  for (const edge of edges) edge.element = svg("path", { class: "edge", d: edge.path });
+  element.prepend(
     svg(
       "g",
       { class: "edges" },
       edges.map((edge) => edge.element),
     ),
-    box.children.map((child) => child.element),
-    inputs.map((x) => port(x, 0)),
-    outputs.map((x) => port(x, height)),
   );
+  if (box.parent)
+    element.prepend(svg("rect", { class: "body", width, height, rx: 8 }), drawHeader(box));
+  const port = (cx, cy) => svg("circle", { class: "port", cx, cy, r: 2.5 });
+  element.append(...inputs.map((x) => port(x, 0)), ...outputs.map((x) => port(x, height)));
+  delete element.dataset.color;
 }
 
 function drawHeader(box) {

@@ -92,7 +92,8 @@ function drawChart(chart) {
 
 function aliveAtPeak() {
   const { alive, aliveCount, weights } = run.memory;
-  const makerOf = ({ op, name }) => name || (op < 0 ? "" : joined(opName(op), opModule(op)));
+  const makerOf = ({ op, name }) =>
+    name || (op < 0 ? "made by no recorded op" : joined(opName(op), opModule(op)));
   const table = new VirtualTable({
     label: "Alive at the peak",
     columns: [

@@ -62,8 +62,14 @@ export const textAt = (number) => run.texts[number];
 export const opName = (op) => textAt(run.ops.name[op]);
 export const opModule = (op) => textAt(run.ops.module[op]);
 export const placeText = (place) => run.sources.places[place]?.[0] ?? "";
-export const moduleOfCall = (call) => run.modules[run.calls.module[call]];
+
 export const kindOfTensor = (tensor) => run.tensors.kinds[run.tensors.kind[tensor]];
+
+export function moduleOfCall(call) {
+  const { name, kind, kinds } = run.modules;
+  const module = run.calls.module[call];
+  return module >= 0 ? { name: name[module], ...kinds[kind[module]] } : undefined;
+}
 
 export function shapesText(tensors) {
   const shown = tensors.slice(0, 4).map((tensor) => kindOfTensor(tensor).brief);

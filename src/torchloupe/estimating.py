@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from torchloupe.analysis.fitting import bytes_in
 from torchloupe.errors import LoupeError
-from torchloupe.recording import Recording
+from torchloupe.recording import Recording, explain
 from torchloupe.render.estimate import Estimate
-from torchloupe.running import explain
 
 if TYPE_CHECKING:
     import torch

@@ -1,6 +1,7 @@
 """`Recording`: a trace, and the door to each view of it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Unpack
@@ -8,6 +9,7 @@ from typing import Literal, Unpack
 from torchloupe.analysis.code import read_code
 from torchloupe.analysis.costs import RunCosts
 from torchloupe.analysis.diagnosis import diagnose
+from torchloupe.analysis.failure import failure_lines
 from torchloupe.analysis.filters import Names
 from torchloupe.analysis.layer_tree import LayerTree
 from torchloupe.analysis.wording import plural, printable
@@ -27,6 +29,9 @@ from torchloupe.render.report import REPORT_EXTENSIONS, notebook_html, report_ht
 from torchloupe.render.summary import Summary, SummaryOptions
 from torchloupe.trace import Op, RunError, Trace
 from torchloupe.trace.file import EXTENSIONS, write_trace
+
+_NOTE_PREFIX = "torchloupe: "
+_MAX_NOTED_FINDINGS = 3
 
 
 class Recording:
@@ -182,3 +187,17 @@ class Recording:
         parts += ["truncated"] if trace.truncated else []
         parts += [f"ended by {trace.error.type}"] if trace.error is not None else []
         return f"<Recording of {printable(trace.title)}: {', '.join(parts)}>"
+
+
+def explain(error: Exception, recording: Recording) -> None:
+    """Add a note to the exception that ended a recording."""
+    # The user's exception matters more than our note on it, so nothing here may replace it.
+    with suppress(Exception):
+        if not any(note.startswith(_NOTE_PREFIX) for note in getattr(error, "__notes__", ())):
+            text = "\n".join(failure_lines(recording._trace))
+            with suppress(Exception):
+                findings = recording.diagnose()[:_MAX_NOTED_FINDINGS]
+                # Only the plain description of an error lists the failed op's inputs itself.
+                has_inputs = any(finding.kind == "error" for finding in findings)
+                text = "\n".join([*map(str, findings), *([] if has_inputs else [text])])
+            error.add_note(_NOTE_PREFIX + text)

@@ -5,17 +5,14 @@ from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
-from torchloupe.analysis.failure import failure_lines
 from torchloupe.errors import LoupeError
-from torchloupe.recording import Recording
+from torchloupe.recording import Recording, explain
 from torchloupe.render.summary import Summary
 
 if TYPE_CHECKING:
     from torchloupe.capture.recorder import Recorder
 
 DEFAULT_LIMIT = 1_000_000
-_NOTE_PREFIX = "torchloupe: "
-_MAX_NOTED_FINDINGS = 3
 
 
 class Watch:
@@ -74,19 +71,6 @@ class Watch:
         with suppress(Exception), self as recording:
             self._running[-1][0].call(function, args, kwargs)
         return recording
-
-
-def explain(error: Exception, recording: Recording) -> None:
-    # The user's exception matters more than our note on it, so nothing here may replace it.
-    with suppress(Exception):
-        if not any(note.startswith(_NOTE_PREFIX) for note in getattr(error, "__notes__", ())):
-            text = "\n".join(failure_lines(recording._trace))
-            with suppress(Exception):
-                findings = recording.diagnose()[:_MAX_NOTED_FINDINGS]
-                # Only the plain description of an error lists the failed op's inputs itself.
-                has_inputs = any(finding.kind == "error" for finding in findings)
-                text = "\n".join([*map(str, findings), *([] if has_inputs else [text])])
-            error.add_note(_NOTE_PREFIX + text)
 
 
 def watch(

@@ -74,6 +74,7 @@ class CallTracker:
         self._take_inputs(call, name_arguments(signature_of(function)[0], args, kwargs))
         self._append(call)
         self._open.append(call)
+        self._state.locator.stop_at(function)
         self._start_script(call)
         script = function.name if isinstance(function, internals.SCRIPT_CALLABLES) else None  # type: ignore[attr-defined]
         try:

@@ -6,6 +6,7 @@ and the op tells its input and output. So once nothing but such layers can be ex
 come off until the enclosing call ends, or until some other module turns up after all.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from threading import get_ident
 from typing import Any
@@ -15,7 +16,7 @@ from torch.nn.modules import module as global_hooks
 from torch.utils.hooks import RemovableHandle
 
 from torchloupe.capture import internals
-from torchloupe.capture.journal import Call, ModuleEntry
+from torchloupe.capture.journal import Call, Handle, ModuleEntry
 
 ONE_OP_LAYERS = frozenset(
     {nn.Linear, nn.Embedding, nn.LayerNorm, nn.Dropout}
@@ -32,6 +33,8 @@ Hook = Callable[..., Any]
 class HookSwitch:
     def __init__(self, open_calls: list[Call | None]) -> None:
         self.is_off = False
+        # While off: the layer that alone owns each weight. Asking its frame takes longer.
+        self.by_weight: dict[Handle | None, ModuleEntry] = {}
         self._open_calls = open_calls
         self._thread = get_ident()
         self._hooks: tuple[Hook, Hook] | None = None
@@ -54,7 +57,8 @@ class HookSwitch:
         if self._hooks is None or (self._open_calls and around is None):
             return
         self.tidy()
-        if not _are_simple(known if owner is None else [child for _, child in owner.children]):
+        layers = _simple_layers(known if owner is None else [child for _, child in owner.children])
+        if layers is None:
             return
         if owner is not None and (module := owner.ref()) is not None:
             if internals.has_forward_hooks(module):
@@ -63,6 +67,9 @@ class HookSwitch:
         for handle in self._global:
             handle.remove()
         self._global, self.is_off = [], True
+        owned = [(entry.parameters[0][1], entry) for entry in layers if entry.parameters]
+        owners = Counter(handle for entry in layers for _, handle in entry.parameters)
+        self.by_weight = {handle: entry for handle, entry in owned if owners[handle] == 1}
 
     def turn_on(self) -> None:
         if self.is_off:
@@ -89,12 +96,13 @@ class HookSwitch:
         self.is_off = False
 
 
-def _are_simple(entries: list[ModuleEntry]) -> bool:
-    pending = list(entries)
-    for entry in pending:
+def _simple_layers(entries: list[ModuleEntry]) -> list[ModuleEntry] | None:
+    """Return these modules and those in their lists, unless any is more than a one-op layer."""
+    found = list(entries)
+    for entry in found:
         module = entry.ref()
         if type(module) in _NEVER_CALLED:
-            pending += [child for _, child in entry.children]
+            found += [child for _, child in entry.children]
         elif module is not None and (not entry.is_leaf or internals.has_any_hooks(module)):
-            return False
-    return True
+            return None
+    return list(dict.fromkeys(found))

@@ -21,6 +21,10 @@ from torchloupe.capture.state import State
 from torchloupe.capture.tensors import CPU
 
 _TRACER_NOTE = "What ran inside torch.jit.trace or torch.export was not recorded."
+_getframe, _reference, _are_immutable = sys._getframe, weakref.ref, IMMUTABLE.issuperset
+_next_node, _is_tracing = internals.next_sequence_number, internals.is_jit_tracing
+_FLAGS, _EXPORTING = internals.COMPILER_FLAGS, internals.EXPORTING
+_HOOKED_CALL, _PLAIN_CALL = internals.HOOKED_CALL_CODE, internals.PLAIN_CALL_CODE
 _ENTRY = KNOWN | USER | STOP
 _USERS_FORWARD = KNOWN | USER | FORWARD
 _LEAF_FORWARD = KNOWN | FORWARD | LEAF
@@ -28,20 +32,12 @@ _LEAF_FORWARD = KNOWN | FORWARD | LEAF
 
 def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
     """Return the `__torch_function__` of a recorder's mode."""
-    journal, tensors, locator, unseen = state.journal, state.tensors, state.locator, state.unseen
-    snapshot, hooks, scopes, append = state.snapshot, state.hooks, locator.scopes, tensors.on_free
-    function_of, role_of, live = general.functions.get, locator.roles.get, tensors.live
-    known, entry_of, handle_of = live.get, state.modules.live.get, unseen.handle_of
-    passes, open_calls = general.passes, state.open_calls
-    is_tracing, flags, exporting = (
-        internals.is_jit_tracing,
-        internals.COMPILER_FLAGS,
-        internals.EXPORTING,
-    )
-    are_immutable = IMMUTABLE.issuperset
-    getframe, reference = sys._getframe, weakref.ref
-    next_node = internals.next_sequence_number
-    hooked_call, plain_call = internals.HOOKED_CALL_CODE, internals.PLAIN_CALL_CODE
+    # Python copies each of these at every call, so only what most ops need is here.
+    journal, hooks, unseen, scopes = state.journal, state.hooks, state.unseen, state.locator.scopes
+    function_of, role_of = general.functions.get, state.locator.roles.get
+    tensors, live, append = state.tensors, state.tensors.live, state.tensors.on_free
+    open_calls = state.open_calls
+    last_shape: Any = None
 
     def handle_function(
         mode: object,
@@ -50,12 +46,13 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
+        nonlocal last_shape
         function: Function = function_of(func) or general.learn(func)
         route = function.route
         # In backward the mode is on around whole nodes, so it also hears a dispatch mode's calls.
-        if route is QUERY or (passes and internals.is_below_autograd()):
+        if route is QUERY or (general.passes and internals.is_below_autograd()):
             return func(*args, **kwargs) if kwargs else func(*args)
-        if is_tracing() or flags[exporting]:
+        if _is_tracing() or _FLAGS[_EXPORTING]:
             return _untraced(state, func, args, kwargs or {})
         if kwargs:
             if "out" in kwargs or (function.update and function.updated_state(args, kwargs)):
@@ -72,49 +69,50 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
         leaf, offset = None, 0
         around = open_calls[-1] if open_calls else None
         if around is None or not around.is_sealed:
-            frame: Any = getframe(1)
+            frame: Any = _getframe(1)
             code = frame.f_code
             role = role_of(id(code))
-            if role == _LEAF_FORWARD and hooks.is_off and getframe(2).f_code is plain_call:
-                leaf = entry_of(id(frame.f_locals["self"]))
+            if role == _LEAF_FORWARD and hooks.is_off and _getframe(2).f_code is _PLAIN_CALL:
+                leaf = hooks.by_weight.get(live.get(id(args[1]))) if len(args) > 1 else None
+                leaf = leaf or state.modules.live.get(id(frame.f_locals["self"]))
                 if leaf is not None and leaf.is_leaf and leaf.ref() is not None:
-                    frame = getframe(4)
+                    frame = _getframe(4)
                     code = frame.f_code
                     role = role_of(id(code))
                 else:
                     leaf = None
             if not scopes and (
-                role == _ENTRY or (role == _USERS_FORWARD and frame.f_back.f_code is hooked_call)
+                role == _ENTRY or (role == _USERS_FORWARD and frame.f_back.f_code is _HOOKED_CALL)
             ):
                 offset = frame.f_lasti
             else:
-                code, offset, found = locator.locate(frame)
+                code, offset, found = state.locator.locate(frame)
                 leaf = leaf or found
 
         frozen = []
         for value in args:
-            handle = known(id(value))
+            handle = live.get(id(value))
             if handle is not None and handle.ref() is value:
                 if route is not FRESH and handle.memory is None:
                     tensors.follow_memory(handle, value)  # the result may be a view of it
                 frozen.append(handle)
             elif type(value) in IMMUTABLE or (
-                type(value) is tuple and are_immutable(map(type, value))
+                type(value) is tuple and _are_immutable(map(type, value))
             ):
                 frozen.append(value)
             else:
-                frozen.append(freeze(value, handle_of))
+                frozen.append(freeze(value, unseen.handle_of))
         keywords = kwargs
-        if kwargs and not are_immutable(map(type, kwargs.values())):
-            keywords = {key: freeze(value, handle_of) for key, value in kwargs.items()}
+        if kwargs and not _are_immutable(map(type, kwargs.values())):
+            keywords = _frozen_keywords(kwargs, state)
         if unseen.has_clues:
             site = code and (code, offset)
             event = OpEvent(function.name, site, frozen, keywords, leaf=leaf)
             return general.call(function, func, args, kwargs or {}, event)
-        if route is IN_PLACE and snapshot is not None:
-            snapshot.before_write(args[0])
+        if route is IN_PLACE and state.snapshot is not None:
+            state.snapshot.before_write(args[0])
 
-        first_node = next_node()
+        first_node = _next_node()
         try:
             result = func(*args, **kwargs) if kwargs else func(*args)
         except Exception as error:
@@ -132,16 +130,19 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
             # In a tight loop the storage is looked up only if a later op may share it. Until
             # then, the tensor's own death tells when it is freed.
             handle = live[id(result)] = Handle()
-            handle.ref = reference(result, append)
-            handle.shape = result.shape
+            handle.ref = _reference(result, append)
+            shape = result.shape
+            if shape != last_shape:  # keeping one object spares the allocator and the collector
+                last_shape = shape
+            handle.shape = last_shape
             handle.dtype = result.dtype
             handle.device = CPU if result.is_cpu else result.device
             handle.requires_grad = False
             handle.memory = handle.details = None
             stop_node = first_node
         else:
-            stop_node = next_node()
-            handle = known(id(result))
+            stop_node = _next_node()
+            handle = live.get(id(result))
             if handle is None or handle.ref() is not result:
                 handle = tensors.add_new(result)
             if route is FRESH and handle.requires_grad:
@@ -153,6 +154,10 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
         return result
 
     return handle_function
+
+
+def _frozen_keywords(kwargs: dict[str, Any], state: State) -> dict[str, Any]:
+    return {key: freeze(value, state.unseen.handle_of) for key, value in kwargs.items()}
 
 
 def _untraced(state: State, func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:

@@ -60,6 +60,12 @@ class Locator:
             if role & USER:
                 self.roles[id(caller.f_code)] = role | STOP
 
+    def stop_at(self, function: object) -> None:
+        """End each walk at the function that is being recorded, if it is the user's own."""
+        code = getattr(function, "__code__", None)
+        if isinstance(code, CodeType) and self._learn(code) == frames.KNOWN | USER:
+            self.roles[id(code)] |= STOP
+
     def locate(self, frame: FrameType | None) -> tuple[CodeType | None, int, ModuleEntry | None]:
         """Return the innermost user code at or above `frame`, and bring the scopes up to date.
 

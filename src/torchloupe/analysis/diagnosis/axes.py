@@ -49,7 +49,7 @@ Step = Kept | Changed | Combined | Chosen
 
 
 def step_back(op: Op, value: TensorInfo, axis: int) -> Step:
-    if value not in op.results:  # changed through an overlapping view
+    if value not in op.results and value in op.outputs:  # changed through an overlapping view
         return Kept((op.inputs[len(op.inputs) - len(op.outputs) + op.outputs.index(value)], axis))
     try:
         step = _by_rule(op, value, axis)

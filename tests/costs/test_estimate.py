@@ -143,6 +143,14 @@ def test_hugging_face_text_models(auto, config, with_mask):
     assert (guess.flops, guess.grad_bytes) == (costs.flops + costs.backward_flops, costs.grad_bytes)
 
 
+def test_a_figure_that_a_gpu_would_beat_says_so():
+    for dropout in (0.0, 0.1):
+        config = hf.LlamaConfig(attention_dropout=dropout, **GROUPED)
+        tokens = torch.ones(1, 4, dtype=torch.long)
+        guess = loupe.estimate(hf.LlamaModel(config), tokens, optimizer=torch.optim.SGD)
+        assert ("fused kernel" in str(guess)) == bool(dropout)
+
+
 def test_a_branch_on_values_is_refused_with_its_line():
     class Gate(nn.Linear):
         def forward(self, x):

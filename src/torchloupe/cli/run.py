@@ -27,7 +27,7 @@ class _LimitReached(BaseException):
     """Ends the script. It is no `Exception`, so that the script's own handlers let it by."""
 
 
-class _Session:
+class _Watcher:
     def __init__(
         self, numerics: bool, limit: int | None, stops_script: bool, output: str | None
     ) -> None:
@@ -123,11 +123,11 @@ def run(
     if stop and steps is None:
         raise click.UsageError("--stop needs --steps N.")
     program = Program(script, arguments, is_module)
-    session, process = _Session(numerics, steps, stop, output), os.getpid()
+    watcher, process = _Watcher(numerics, steps, stop, output), os.getpid()
     error: BaseException | None = None
     try:
         # Waiting for the script's own import lets it set torch's environment variables first.
-        with once_imported("torch", session.start):
+        with once_imported("torch", watcher.start):
             program.run()
     except _LimitReached:
         pass
@@ -135,10 +135,10 @@ def run(
         if program.has_not_started(raised):
             raise
         error = raised
-    session.signals.hold()
+    watcher.signals.hold()
     print_traceback(error)
     status = exit_status(error)
     if os.getpid() == process:
-        session.finish(None if isinstance(error, SystemExit) else error)
-    session.signals.release()
-    sys.exit(status or (_FOUND_SOMETHING if strict and session.steps.has_findings else 0))
+        watcher.finish(None if isinstance(error, SystemExit) else error)
+    watcher.signals.release()
+    sys.exit(status or (_FOUND_SOMETHING if strict and watcher.steps.has_findings else 0))

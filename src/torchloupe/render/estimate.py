@@ -5,12 +5,13 @@ from typing import Any, Protocol
 
 from torchloupe.analysis.costs import RunCosts
 from torchloupe.analysis.fitting import MAX_BATCH, bytes_in, largest_batch
+from torchloupe.analysis.op_arguments import arguments_of
 from torchloupe.analysis.wording import bytes_text
 from torchloupe.errors import LoupeError
 from torchloupe.render.costs import flops_lines
 from torchloupe.render.table import Column, Line, Table, Tone
 from torchloupe.render.view import TableView
-from torchloupe.trace import Trace
+from torchloupe.trace import Op, Trace
 
 _PARTS = (
     "parameters",
@@ -25,6 +26,16 @@ _LEFT_OUT = (
     "Not included: the allocator's slack, kernels' own workspaces, and on a GPU its context. "
     "Leave a margin."
 )
+_SAVES_SCORES = (
+    "Attention with dropout saves all its scores on the CPU. A GPU's fused kernel does "
+    "not, so there "
+    "it needs less: set the attention dropout to 0 to see how much."
+)
+
+
+def _drops_scores(op: Op) -> bool:
+    is_attention = op.name == "scaled_dot_product_attention" and op.results[0].requires_grad
+    return is_attention and bool(arguments_of(op, "query key value attn_mask dropout_p")[-1])
 
 
 class _Step(Protocol):
@@ -99,6 +110,8 @@ class Estimate(TableView):
                 size = bytes_text(self._peaks[found])
                 text = f"Largest batch in {bytes_text(memory)}: {bound}{found:,}, at {size}"
             footer.append((text, "strong" if found else "error"))
+        if step.device == "cpu" and any(map(_drops_scores, self._costs.trace.ops)):
+            footer.append((_SAVES_SCORES, "notice"))
         footer.append((f"The kernels are those of the {step.device.upper()}. {_LEFT_OUT}", "quiet"))
         return Table(f"Estimate for {self._costs.trace.title}", columns, lines, footer)
 

@@ -128,6 +128,12 @@ def test_a_run_with_no_ops(view):
     assert "Nothing matches" in viewer.text("#matches")
 
 
+def test_a_click_on_a_narrow_page_brings_up_the_details(view):
+    viewer = view(runs.training_step(), viewport={"width": 420, "height": 640})
+    viewer.box("embed").click()
+    assert viewer.page.locator("#details h2").is_visible()
+
+
 def test_a_narrow_page_puts_the_details_in_a_tab(view):
     viewer = view(runs.crash(), viewport={"width": 420, "height": 640})
     assert viewer.is_in_view(".selected")

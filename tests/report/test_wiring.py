@@ -72,6 +72,7 @@ def test_hard_models(name, tmp_path):
     check_wiring(recording)
 
 
+@pytest.mark.filterwarnings("ignore:Using a target size")
 @pytest.mark.parametrize("name", faults.CASES)
 def test_faulty_steps(name, tmp_path):
     recording = runs.fault(name)

@@ -36,7 +36,9 @@ class RepeatFinder:
                 if place + period > len(items):
                     break
                 # A period that fits twice in the best run so far can only find that run again.
-                if 2 * period > best.period * best.count:
+                is_new = 2 * period > best.period * best.count
+                # Most periods fail at once, on the last item of a turn.
+                if is_new and items[place - 1] == items[place + period - 1]:
                     count = self._count_turns(items, bounds, start, period)
                     if count > 1 and count * period > best.count * best.period:
                         best = Run(start, period, count)

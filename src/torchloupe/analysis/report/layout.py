@@ -46,7 +46,7 @@ class Layout:
     outputs: dict[int, list[int]]
 
 
-def lay_out(pattern: Pattern, sweeps: int) -> Layout:
+def lay_out(pattern: Pattern, *, in_haste: bool) -> Layout:
     row_of = _rows(pattern)
     stubs = _stubs(pattern, row_of)
     bottom = max(row_of[: pattern.inputs + pattern.children], default=0) + 1
@@ -60,7 +60,8 @@ def lay_out(pattern: Pattern, sweeps: int) -> Layout:
             pieces[value, source, lane] = None
             source = lane
         pieces[value, source, target] = None
-    rows = untangle(row_of, bottom, [(source, target) for _, source, target in pieces], sweeps)
+    links = [(source, target) for _, source, target in pieces]
+    rows = untangle(row_of, bottom, links, in_haste=in_haste)
     place = {item: n for row in rows for n, item in enumerate(row)}
     outputs = _ports([(source, place[target], value) for value, source, target in pieces])
     span = max(map(len, outputs.values()), default=1)

@@ -3,11 +3,12 @@
 from bisect import bisect_right, insort
 
 _Neighbours = list[list[int]]
+_MAX_SWEEPS = 12
 _MAX_PAIRS = 64  # two items with more pairs of arrows than this are not tried for a swap
 
 
 def untangle(
-    row_of: list[int], bottom: int, links: list[tuple[int, int]], sweeps: int
+    row_of: list[int], bottom: int, links: list[tuple[int, int]], *, in_haste: bool
 ) -> list[list[int]]:
     """Return the rows. Links join adjacent ones; the first and the last keep their order."""
     above: _Neighbours = [[] for _ in row_of]
@@ -19,8 +20,12 @@ def untangle(
     place = [0] * len(row_of)
     for row in rows:
         _number(row, place)
+    if in_haste:
+        for row in rows[1:-1]:
+            _sort(row, above, place, reverse_ties=False)
+        return rows
     best, fewest = [row[:] for row in rows], _crossings(rows, below, place)
-    for sweep in range(sweeps):
+    for sweep in range(_MAX_SWEEPS):
         if not fewest:
             break
         is_down = sweep % 2 == 0
@@ -54,6 +59,8 @@ def _number(row: list[int], place: list[int]) -> None:
 
 def _sort(row: list[int], near: _Neighbours, place: list[int], *, reverse_ties: bool) -> None:
     """Sort by the mean place of each item's neighbours. Items with none stay put."""
+    if len(row) < 2:
+        return
     movable = [item for item in (row[::-1] if reverse_ties else row) if near[item]]
     movable.sort(key=lambda item: sum([place[other] for other in near[item]]) / len(near[item]))
     moved = iter(movable)

@@ -13,7 +13,6 @@ from torchloupe.analysis.wording import printable
 
 # Once layouts with this many segments have been untangled, the rest get a single sweep.
 _SEGMENTS_WITH_FULL_EFFORT = 8_000
-_MAX_SWEEPS = 12
 
 
 @dataclass(slots=True)
@@ -117,8 +116,8 @@ class _Wiring:
     def _number_of(self, pattern: Pattern) -> int:
         number = self._numbers.setdefault(pattern, len(self._layouts))
         if number == len(self._layouts):
-            sweeps = _MAX_SWEEPS if self._segments < _SEGMENTS_WITH_FULL_EFFORT else 1
-            self._layouts.append(lay_out(pattern, sweeps))
+            in_haste = self._segments > _SEGMENTS_WITH_FULL_EFFORT
+            self._layouts.append(lay_out(pattern, in_haste=in_haste))
             self._segments += len(self._layouts[-1].segments)
         return number
 

@@ -17,6 +17,7 @@ from torchloupe.trace import Trace
 from torchloupe.trace.collector import collector_paused
 
 REPORT_EXTENSIONS = (".html", ".htm")
+_COMPRESSION = 4  # the default takes twice as long, to save little
 _MAX_OPS_UNASKED = 100_000
 _MAX_LINES_UNASKED = 200
 # Hosts that strip the frame, as from an untrusted notebook, thereby uncover the summary.
@@ -57,13 +58,15 @@ def _title(trace: Trace) -> str:
 def _page_and_summary(trace: Trace, source: bool) -> tuple[str, str]:
     with collector_paused():
         content = Content(trace, source=source)
-        data = json.dumps(content.data(), separators=(",", ":"), allow_nan=False)
+        data = json.dumps(
+            content.data(), separators=(",", ":"), allow_nan=False, check_circular=False
+        )
         summary = markup.html_block(markup.table_html(content.plain_summary()))
     page = Template(asset("page.html")).substitute(
         title=_title(trace),
         style=stylesheet(),
         summary=summary,
-        data=base64.b64encode(zlib.compress(data.encode("ascii"))).decode("ascii"),
+        data=base64.b64encode(zlib.compress(data.encode("ascii"), _COMPRESSION)).decode("ascii"),
         script=script(),
     )
     return page, summary

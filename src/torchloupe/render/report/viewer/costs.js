@@ -23,7 +23,8 @@ export function costsOf(indices) {
   for (const op of indices) {
     if (run.ops.isBackward[op]) backward.add(op);
     else forward.push(op);
-    for (const other of run.ops.backwardOf(op)) backward.add(other);
+    const others = run.ops.backwardOf(op);
+    for (let n = 0; n < others.length; n++) backward.add(others[n]);
     const norm = run.ops.gradients[op];
     if (norm !== undefined) gradient = Math.max(gradient ?? 0, norm ?? Infinity);
   }

@@ -91,7 +91,8 @@ class Graph {
     for (const box of this.visibleBoxes()) if (!box.isOpen) shown.fill(box, box.start, box.stop);
     const wires = new Map();
     for (let n = 0; n < this.sources.length; n++) {
-      const [step, user] = [this.sources[n], this.targets[n]];
+      const step = this.sources[n];
+      const user = this.targets[n];
       if (shown[step] !== shown[user] && test(step, user)) {
         wires.set(step * shown.length + shown[user].start, {
           step,

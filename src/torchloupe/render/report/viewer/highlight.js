@@ -17,9 +17,10 @@ function mark(element, name) {
 
 /** Return the wires into a box and those out of it. */
 export function wiresAround(graph, box) {
+  const wires = graph.wiresWhere((from, to) => holdsStep(box, from) !== holdsStep(box, to));
   return {
-    incoming: graph.wiresWhere((from, to) => holdsStep(box, to) && !holdsStep(box, from)),
-    outgoing: graph.wiresWhere((from, to) => holdsStep(box, from) && !holdsStep(box, to)),
+    incoming: wires.filter(({ step }) => !holdsStep(box, step)),
+    outgoing: wires.filter(({ step }) => holdsStep(box, step)),
   };
 }
 

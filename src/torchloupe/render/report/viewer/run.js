@@ -55,7 +55,8 @@ function positionsByValue(column) {
     if (positions.has(value)) positions.get(value).push(position);
     else if (value >= 0) positions.set(value, [position]);
   });
-  return (value) => positions.get(value) ?? [];
+  const none = [];
+  return (value) => positions.get(value) ?? none;
 }
 
 export const textAt = (number) => run.texts[number];

@@ -172,5 +172,9 @@ function onCanvasClick(event) {
   // The second click of a double click would only undo the first.
   if (event.detail === 2) return;
   if (isToggle && !event.shiftKey) toggleBox(box, pointerOf(event));
-  else selectBox(box, false);
+  else {
+    // On a narrow page the details are a tab, and a click would seem to do nothing.
+    if (box?.parent && !state.tab && !byId("details").offsetParent) state.tab = "details";
+    selectBox(box, false);
+  }
 }

@@ -67,6 +67,7 @@ class CallTracker:
         """Call what is not a module, as the outermost call of the recording."""
         call = Call()
         call.entry, call.outputs, call.is_sealed = self._journal.model, None, False
+        call.frame = 0
         call.code, call.offset, _ = self._locate(_getframe())
         call.extra = CallDetails()
         if call.entry is not None:
@@ -105,7 +106,7 @@ class CallTracker:
             return
         entry.was_called = True
         call = Call()
-        call.entry, call.outputs, call.extra = entry, None, None
+        call.entry, call.outputs, call.extra, call.frame = entry, None, None, 0
         call.code, call.offset, _ = self._locate(_getframe(_FRAMES_TO_CALLER + depth))
         handle = self._live.get(id(args[0])) if len(args) == entry.arity == 1 else None
         if handle is not None and handle.ref() is args[0]:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.autograd.graph import Node
 
 from torchloupe.capture import internals
-from torchloupe.capture.arguments import freeze
+from torchloupe.capture.arguments import IMMUTABLE, freeze
 from torchloupe.capture.deep_graphs import SAFE_NODES, make_safe_to_free
 from torchloupe.capture.journal import Frozen, Handle, Journal, NodeEntry, NodeOutput
 from torchloupe.capture.tensors import TensorTable, details_of, node_of
@@ -107,5 +107,10 @@ class GraphReader:
             saved.append((name, known if known and is_unchanged else describe(tensor)))
         entry.saved = tuple(saved)
         if attributes:  # most nodes of a kind have the same, so one copy serves them all
-            frozen = tuple([(name, freeze(value, describe)) for name, value in attributes])
+            frozen = tuple(
+                [
+                    (name, value if type(value) in IMMUTABLE else freeze(value, describe))
+                    for name, value in attributes
+                ]
+            )
             entry.attributes = self._attributes.setdefault((entry.name, frozen), frozen)

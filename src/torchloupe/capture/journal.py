@@ -162,10 +162,11 @@ class ModuleEntry:
 class Call:
     """A module call. It is appended twice: when it starts and when it ends."""
 
-    __slots__ = ("code", "entry", "extra", "inputs", "is_sealed", "offset", "outputs")
+    __slots__ = ("code", "entry", "extra", "frame", "inputs", "is_sealed", "offset", "outputs")
     entry: ModuleEntry | None
     code: CodeType | None
     offset: int
+    frame: int  # the address of its forward's frame, if a decorator hides that from the hooks
     is_sealed: bool  # only torch's own code runs inside it, so its ops have its line
     inputs: list[Handle]
     outputs: Handle | list[Handle] | None  # None if it did not finish

@@ -81,9 +81,10 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
                     role = role_of(id(code))
                 else:
                     leaf = None
-            if not scopes and (
-                role == _ENTRY or (role == _USERS_FORWARD and frame.f_back.f_code is _HOOKED_CALL)
-            ):
+            is_hooked = role == _USERS_FORWARD and (
+                frame.f_back.f_code is _HOOKED_CALL or (around and around.frame == id(frame))
+            )
+            if not scopes and (is_hooked or role == _ENTRY):
                 offset = frame.f_lasti
             else:
                 code, offset, found = state.locator.locate(frame)

@@ -72,7 +72,8 @@ class Locator:
         The walk ends at the innermost hooked call, whose own line stands in for None. The last
         item is the one-op layer that is running, if the hooks are off and so did not report it.
         """
-        roles = self.roles
+        roles, around = self.roles, self._open_calls[-1] if self._open_calls else None
+        own_frame = 0 if around is None else around.frame
         code, offset, unhooked, leaf = None, 0, None, None
         while frame is not None:
             current = frame.f_code
@@ -85,7 +86,7 @@ class Locator:
             if role & _ANY_FORWARD and caller is not None:
                 if role & LEAF and self._hooks.is_off and (leaf := self._leaf_of(frame)):
                     caller = caller.f_back
-                elif caller.f_code is _HOOKED_CALL:
+                elif id(frame) == own_frame or caller.f_code is _HOOKED_CALL:
                     break
                 else:
                     unhooked = [frame] if unhooked is None else [frame, *unhooked]
@@ -124,6 +125,8 @@ class Locator:
             if not self.roles[id(frame.f_code)] & CUSTOM_FORWARD:
                 entry = self._module_of(frame, around)
                 if entry is None or entry is around:  # a decorator or `super()` came between
+                    if hooked is not None and entry is hooked.entry and frame is unhooked[0]:
+                        hooked.frame = hooked.frame or id(frame)
                     continue
                 around = entry
             caller = frame.f_back

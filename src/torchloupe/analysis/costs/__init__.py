@@ -1,6 +1,6 @@
 """What a run costs in arithmetic, memory and time."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 from torchloupe.analysis.costs.flops import USER_FORMULAS, UserFormula, count_work
@@ -28,11 +28,13 @@ class Cost:
         return 2 * self.macs
 
     def add(self, other: "Cost") -> None:
-        for field in _FIELDS:
-            setattr(self, field, getattr(self, field) + getattr(other, field))
-
-
-_FIELDS = [field.name for field in fields(Cost)]
+        self.macs += other.macs
+        self.backward_flops += other.backward_flops
+        self.allocated_bytes += other.allocated_bytes
+        self.saved_bytes += other.saved_bytes
+        self.seconds += other.seconds
+        self.backward_seconds += other.backward_seconds
+        self.uncounted += other.uncounted
 
 
 class RunCosts:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from capabilities import needs_saved
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -16,7 +18,9 @@ def test_the_readmes_example_runs(tmp_path, monkeypatch, capsys):
     assert "No findings." in capsys.readouterr().out and Path("model.svg").exists()
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/diagnosis.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", pytest.param("docs/diagnosis.md", marks=needs_saved)]
+)
 def test_the_findings_shown_are_real(name):
     page = (ROOT / name).read_text("utf-8")
     assert runpy.run_path(str(ROOT / "examples/faults.py"))["with_real_output"](page) == page

@@ -33,15 +33,22 @@ def autograd_graph(
         direction: "TB" for top to bottom, or "LR", "BT" or "RL".
         theme: "light" or "dark".
     """
+    from torchloupe.capture import internals
+    from torchloupe.capture.caveats import unread_saved_tensors
     from torchloupe.capture.live_graph import read_live_graph
 
     style = Style(direction, theme)
-    flow = live_flow(*read_live_graph(output, params), show_attrs, show_saved)
+    if show_saved:
+        internals.require(internals.Feature.SAVED_TENSORS, "show_saved")
+    nodes, ends = read_live_graph(output, params)
+    flow = live_flow(nodes, ends, show_attrs, show_saved)
     if show_saved:
         note = (
             "Saved tensors that backward() has freed, or a checkpoint has dropped, are not drawn."
         )
         style.lines.append((note, "plain"))
+        if unread := unread_saved_tensors(node.name for node in nodes):
+            style.lines.append((unread, "notice"))
     advice = "Pass fold=True, or record the run and use Recording.autograd(), which folds modules."
     return graph_of_flow(flow, style, {"fold": fold, "depth": "auto" if fold else None}, advice)
 

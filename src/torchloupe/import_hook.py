@@ -3,20 +3,27 @@
 import importlib.util
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+Around = Callable[[], AbstractContextManager[None]]
+
 
 @contextmanager
-def once_imported(name: str, action: Callable[[], None]) -> Iterator[None]:
-    """Run `action` now if the module is there, and else if it is imported within the block."""
+def once_imported(
+    name: str, action: Callable[[], None], around: Around = nullcontext
+) -> Iterator[None]:
+    """Run `action` now if the module is there, and else if it is imported within the block.
+
+    That import runs inside `around()`.
+    """
     if name in sys.modules:
         action()
         yield
         return
-    watcher = _Watcher(name, action)
+    watcher = _Watcher(name, action, around)
     sys.meta_path.insert(0, watcher)
     try:
         yield
@@ -25,8 +32,8 @@ def once_imported(name: str, action: Callable[[], None]) -> Iterator[None]:
 
 
 class _Watcher(Loader):
-    def __init__(self, name: str, action: Callable[[], None]) -> None:
-        self._name, self._action = name, action
+    def __init__(self, name: str, action: Callable[[], None], around: Around) -> None:
+        self._name, self._action, self._around = name, action, around
         self._is_searching = False
 
     def stop(self) -> None:
@@ -50,7 +57,8 @@ class _Watcher(Loader):
         module.__spec__.loader = module.__loader__ = self._loader
         is_wanted = self in sys.meta_path
         self.stop()
-        self._loader.exec_module(module)
+        with self._around():
+            self._loader.exec_module(module)
         parent, _, child = self._name.rpartition(".")
         if parent:  # import binds this name only after we return, and the action may need it
             setattr(sys.modules[parent], child, module)

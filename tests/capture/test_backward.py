@@ -8,6 +8,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import torchloupe as loupe
+from capabilities import needs_direct_backward
 from cases.hard_models import CASES
 from support import here, mlp, names, only
 
@@ -66,7 +67,7 @@ def test_double_backward_and_grad():
     assert only(recording, "grad").outputs[0].shape == (3,)
 
 
-@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("reentrant", [False, pytest.param(True, marks=needs_direct_backward)])
 def test_a_checkpoint_is_seen_again_in_backward_but_called_once(reentrant):
     model, x = mlp(), torch.randn(3, 4, requires_grad=True)
     with loupe.watch(model) as recording:

@@ -107,7 +107,7 @@ def test_an_in_place_write_makes_a_new_id_and_keeps_the_name():
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad])
 def test_a_reused_address_is_a_new_tensor(mode):
     def program(a):
-        addresses = {id(a * n) for n in range(50)}
+        addresses = set(map(id, [a * n for n in range(50)]))
         fresh = [torch.from_numpy(np.ones(2, np.float32)) for _ in range(50)]
         assert addresses & set(map(id, fresh))
         return torch.stack(fresh)

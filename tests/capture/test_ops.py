@@ -226,7 +226,8 @@ def test_tracing_and_exporting_work_inside_a_watch():
     model, x = mlp(), torch.ones(3, 4)
     with loupe.watch(model) as recording:
         traced = torch.jit.trace(model, x)
-        exported = torch.export.export(model, (x,), dynamic_shapes=({0: torch.export.Dim.AUTO},))
+        shapes = ({0: torch.export.Dim.AUTO},)
+        exported = torch.export.export(model, (x,), dynamic_shapes=shapes, strict=False)
     wider = torch.randn(5, 4)
     assert torch.equal(traced(wider), model(wider)) and torch.equal(
         exported.module()(wider), model(wider)

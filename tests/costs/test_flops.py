@@ -11,6 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from torchvision import models
 
 import torchloupe as loupe
+from capabilities import SHOWS_DIRECT_BACKWARD
 from support import mlp
 
 
@@ -130,7 +131,8 @@ def test_backward_counts_only_the_gradients_that_are_computed():
     assert backward_flops(lambda model, x: model(x).sum().backward()) == first + 2 * second
     assert backward_flops(frozen_top) == first + second
     assert backward_flops(lambda m, x: torch.autograd.grad(m(x).sum(), x), True) == first + second
-    assert backward_flops(recomputed, True) == 3 * (first + second)
+    if SHOWS_DIRECT_BACKWARD:
+        assert backward_flops(recomputed, True) == 3 * (first + second)
 
 
 def test_a_dispatch_mode_of_the_users_is_not_counted_twice():

@@ -6,6 +6,7 @@ from torch.utils.checkpoint import checkpoint
 from views.test_real_models import bert, resnet50, t5, vit
 
 import torchloupe as loupe
+from capabilities import needs_saved
 from support import here, mlp, tensors_in
 
 
@@ -22,6 +23,7 @@ def small_cases():
     return Odd(), (torch.randn(50, 4),), {}
 
 
+@needs_saved
 @pytest.mark.parametrize("build", [resnet50, vit, bert, t5, small_cases])
 def test_saved_bytes_are_what_the_saved_tensor_hooks_see(build):
     model, args, kwargs = build()

@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 import torchloupe as loupe
+from capabilities import NO_SAVED, NO_VIEW_WRITES, SHOWS_SAVED, SHOWS_VIEW_WRITES
 from cases import faults, more_faults
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -20,6 +21,11 @@ def diagnose(case, **options):
 def test_the_right_kind_and_lines_and_nothing_else(file, name, numerics):
     case = file.CASES[name]()
     recording, findings = diagnose(case, numerics=numerics)
+    if case.kind == "in-place" and (node := recording.ops[recording.error.op]).phase == "backward":
+        if not SHOWS_SAVED:
+            pytest.skip(NO_SAVED)
+        if node.name == "CopySlices" and not SHOWS_VIEW_WRITES:
+            pytest.skip(NO_VIEW_WRITES)
     if case.kind is None:
         assert recording.error is None and list(findings) == []
     elif case.kind == "non-finite" and not numerics:

@@ -56,6 +56,8 @@ def built(wrap):
 
 truth = {}
 WRAPS = {"ddp": nn.parallel.DistributedDataParallel, "fsdp": fsdp, "tp": tensor_parallel}
+if not hasattr(torch.cpu.Stream, "record_event"):  # FSDP2 needs a GPU in this torch
+    del WRAPS["fsdp"]
 for name, wrap in WRAPS.items():
     plain, watched, summarised = built(wrap), built(wrap), built(wrap)
     with loupe.watch(watched, numerics=True) as recording:

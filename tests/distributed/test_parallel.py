@@ -5,9 +5,10 @@ from distributed.launch import HERE, SECONDS, output_of, torchrun
 from saved.views import every_view
 
 import torchloupe as loupe
+from capabilities import SHOWS_REDUCTIONS, needs_fsdp
 from support import names, sources_of
 
-each_kind = pytest.mark.parametrize("kind", ["ddp", "fsdp", "tp"])
+each_kind = pytest.mark.parametrize("kind", ["ddp", pytest.param("fsdp", marks=needs_fsdp), "tp"])
 WEIGHTS = {f"{layer}.{part}" for layer in ("up", "down", "head") for part in ("weight", "bias")}
 
 
@@ -53,6 +54,7 @@ def test_the_model_shows_without_its_plumbing(kind, run, folder):
     assert "refused" not in every_view(recording)["graph"]
 
 
+@needs_fsdp
 def test_placements_and_local_shapes(folder):
     notes = {
         (kind, row.name): "; ".join(row.notes)
@@ -64,6 +66,7 @@ def test_placements_and_local_shapes(folder):
     assert "output (2, 8) Shard(1) local (2, 4)" in notes["tp", "up"]
 
 
+@needs_fsdp
 def test_who_communicates_and_how_much(folder):
     def traffic(kind):
         ops = loupe.load(folder / f"{kind}.0.json").ops
@@ -81,7 +84,7 @@ def test_collectives_called_by_hand(folder):
     a, b = (loupe.load(folder / f"by_hand.{rank}.json") for rank in (0, 1))
     found = [op.collective for op in a.ops if op.collective]
     assert [(c.name, c.nbytes, c.reduction, c.peer) for c in found] == [
-        ("all_reduce", 16, "max", None),
+        ("all_reduce", 16, "max" if SHOWS_REDUCTIONS else "", None),
         ("all_gather", 16, "", None),
         ("broadcast", 16, "", 1),
         ("send", 16, "", 1),
@@ -89,6 +92,7 @@ def test_collectives_called_by_hand(folder):
         ("all_gather", 16, "", None),  # softmax along the sharded axis
     ]
     assert [c.group == "world" for c in found] == [False, *[True] * 5]
+    assert any("ReduceOp.op" in note for note in a.notes) != SHOWS_REDUCTIONS
     assert names(a).count("all_reduce") == 1
     assert "The ranks agree on the 6 collectives" in str(loupe.diff(a, b))
 

@@ -4,6 +4,7 @@ import random
 
 import networkx as nx
 import pytest
+import tensordict
 import torch
 from tensordict import TensorDict
 from tensordict.nn import NormalParamExtractor
@@ -13,6 +14,8 @@ from torch import nn
 
 import torchloupe as loupe
 
+# An older tensordict gives no warning of the keys that it lets out.
+IS_SILENT = tuple(map(int, tensordict.__version__.split(".")[:2])) < (0, 15)
 KEYS = ["a", "b", "c", ("n", "x"), ("n", "y"), ("n", "deep", "z")]
 
 
@@ -56,7 +59,7 @@ def test_changing_an_input_changes_exactly_the_keys_downstream(seed, recwarn):
         expected |= {source.label} - {node.label for node in final}
         present = [key for key in KEYS if key in plain.keys(True)]
         changed = {text(key) for key in present if other[key] != plain[key]}
-        if any("not in its out_keys" in str(warning.message) for warning in recwarn):
+        if IS_SILENT or any("not in its out_keys" in str(warning.message) for warning in recwarn):
             # tensordict lets a selected key's unselected siblings out, and deprecates that.
             changed -= {text(key) for key in KEYS[3:]} - {node.label for node in final} - expected
         assert changed == expected

@@ -9,6 +9,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import torchloupe as loupe
+from capabilities import NO_SAVED, SHOWS_SAVED, needs_saved
 from cases.hard_models import mlp
 from torchloupe.compat.torchviz import make_dot, make_dot_from_trace, resize_graph
 
@@ -57,6 +58,8 @@ def parsed(dot):
     [{}, {"show_saved": True}, {"show_attrs": True}, {"show_attrs": True, "max_attr_chars": 6}],
 )
 def test_same_nodes_and_edges_as_torchviz(name, options):
+    if (options or name == "custom") and not SHOWS_SAVED:
+        pytest.skip(NO_SAVED)
     layer, x = mlp(), torch.randn(2, 4, requires_grad=True)
     output, params = PROGRAMS[name](x, layer), dict(layer.named_parameters(), x=x)
     ours, theirs = make_dot(output, params, **options), torchviz.make_dot(output, params, **options)
@@ -75,6 +78,7 @@ def test_resize_graph_matches():
     assert ours.graph_attr == theirs.graph_attr
 
 
+@needs_saved
 def test_what_torchviz_cannot_do():
     runs, y = [], torch.randn(2, requires_grad=True)
     y = checkpoint(lambda x: runs.append(1) or x.sin(), y, use_reentrant=False)

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from torch import nn
 from torch.nn import functional as F
 
+from capabilities import needs_saved
 from torchloupe import LoupeError
 from torchloupe.cli.export import export as command
 from torchloupe.compat import thexport
@@ -236,6 +237,7 @@ def classifier():
     ).eval()
 
 
+@needs_saved
 def test_save_works_from_the_output_and_warns_of_an_unseen_start(path, recwarn):
     model, x = classifier(), torch.randn(1, 3, 10, 10)
     thexport.save(path, model(x.clone().requires_grad_()))

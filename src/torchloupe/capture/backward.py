@@ -41,6 +41,7 @@ class BackwardPass:
         kwargs: dict[str, Any],
         site: Site | None,
     ) -> Any:
+        internals.require(internals.Feature.BACKWARD, "Recording a backward pass")
         state, journal = self._state, self._state.journal
         differentiated = args[0] if isinstance(args[0], tuple | list) else args[:1]
         roots = tensors_in(differentiated)

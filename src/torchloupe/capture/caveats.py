@@ -1,5 +1,8 @@
 """What a reader must know about how a recording differs from the run, or from a plain run."""
 
+from collections.abc import Iterable
+
+from torchloupe.capture.internals import Feature, lack_of
 from torchloupe.capture.journal import Journal
 from torchloupe.trace import ModuleCall, Trace
 
@@ -27,6 +30,10 @@ def caveats_of(trace: Trace, journal: Journal) -> list[str]:
             "nn.MultiheadAttention and nn.TransformerEncoder took their ordinary path, not the "
             "fused one. Results may differ in the last digits, and wholly at padded positions."
         )
+    if unread := unread_saved_tensors(node.name for node in trace.nodes):
+        notes.append(unread)
+    if trace.collectives and (lack := lack_of(Feature.REDUCTIONS)):
+        notes.append(f"Whether a collective sums or takes a maximum is not shown. That {lack}")
     for kind, text in (
         ("opaque", "ran where torchloupe cannot see, so each stands for all the work inside it"),
         ("guessed", "came from code that torchloupe cannot see, so their inputs are inferred"),
@@ -35,6 +42,16 @@ def caveats_of(trace: Trace, journal: Journal) -> list[str]:
         if names:
             notes.append(f"These ops {text}: {', '.join(names)}.")
     return notes
+
+
+def unread_saved_tensors(nodes: Iterable[str]) -> str | None:
+    """Say which tensors this torch hides from us, of those that the named nodes have saved."""
+    names = set(nodes)
+    if names and (lack := lack_of(Feature.SAVED_TENSORS)):
+        return f"What is saved for backward is not shown, counted or diagnosed. That {lack}"
+    if "CopySlices" in names and (lack := lack_of(Feature.SAVED_BY_VIEW_WRITES)):
+        return f"What in-place ops on views save is not shown, counted or diagnosed. That {lack}"
+    return None
 
 
 def _could_have_fused(trace: Trace, call: ModuleCall) -> bool:

@@ -23,7 +23,9 @@ def compiled_code_runs_eagerly() -> Iterator[None]:
     with _lock:
         if not _users:
             # Importing the compiler takes seconds, so we wait to see whether anyone does.
-            _cleanup.enter_context(once_imported(internals.COMPILER_MODULE, _force_eager))
+            # In an older torch that import runs ops, which are none of the user's.
+            unheard = internals.function_modes_set_aside
+            _cleanup.enter_context(once_imported(internals.COMPILER_MODULE, _force_eager, unheard))
         _users += 1
     try:
         yield

@@ -49,7 +49,7 @@ def role_of(code: CodeType) -> int:
         is_method = code.co_varnames[:1] == ("self",)
         role |= CUSTOM_FORWARD if not is_method and custom_function_of(code) else FORWARD
         role |= LEAF if id(code) in ONE_OP_CODES else 0
-    elif code.co_name == internals.COMPILED_CALL_NAME and not role & USER:
+    elif code.co_qualname in internals.COMPILED_CALL_NAMES and not role & USER:
         role |= COMPILED
     return role
 

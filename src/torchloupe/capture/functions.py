@@ -10,7 +10,7 @@ from torchloupe.capture import internals
 from torchloupe.capture.arguments import tensors_in
 
 Position = tuple[int, str]  # an argument's place, and its name if it comes as a keyword
-Kind = Literal["op", "query", "read", "backward", "before swap"]
+Kind = Literal["op", "query", "read", "backward", "sign of backward", "before swap"]
 
 # How the hot path treats a function. These are compared by identity.
 QUERY, FRESH, PLAIN, IN_PLACE, GENERAL = "query", "fresh", "plain", "in place", "general"
@@ -168,7 +168,7 @@ def _classify_property(func: Any, access: str) -> Function:
         return Function(name)
     if access == "__set__" and name in _SETTERS_THAT_ARE_OPS:
         return Function(_SETTERS_THAT_ARE_OPS[name], written=((0, "input"),))
-    return Function(name, "query")
+    return Function(name, "sign of backward" if name in internals.SIGNS_OF_BACKWARD else "query")
 
 
 def _argument(position: Position, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -2,19 +2,23 @@
 
 import sys
 from collections.abc import Callable
+from itertools import islice
 from time import perf_counter
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from torchloupe.capture import internals
+from torchloupe.capture import frames, internals
 from torchloupe.capture.arguments import IMMUTABLE, freeze, handles_in, tensors_in
 from torchloupe.capture.backward import BackwardPass
 from torchloupe.capture.functions import EXPORTS, Function, classify
 from torchloupe.capture.journal import OpEvent, Region, Write
 from torchloupe.capture.state import State
 from torchloupe.capture.tensors import region_of
+
+# The most that lie between an op and us, with other modes in between.
+_FRAMES_OF_HANDLERS = 24
 
 
 class GeneralPath:
@@ -61,6 +65,9 @@ class GeneralPath:
             for tensor in tensors_in(args):
                 state.tensors.release(tensor)
             return func(*args, **kwargs)
+        if function.kind == "sign of backward":
+            self._notice_unheard_backward()
+            return func(*args, **kwargs)
         if not self._journal.has_room():
             self._protect(function, args, kwargs)
             return func(*args, **kwargs)
@@ -78,6 +85,18 @@ class GeneralPath:
         return self.call(
             function, func, args, kwargs, OpEvent(function.name, site, frozen, keywords, leaf=leaf)
         )
+
+    def _notice_unheard_backward(self) -> None:
+        callers = islice(frames.walk_up(sys._getframe()), _FRAMES_OF_HANDLERS)
+        if any(frame.f_code.co_name == internals.SEEDING_NAME for frame in callers):
+            self._protect(Function("backward", "backward"), (), {})
+            lack = internals.lack_of(internals.Feature.DIRECT_BACKWARD)
+            note = (
+                "A backward pass through torch.autograd.backward, which reentrant checkpoints "
+                f"use, was not recorded. That {lack}"
+            )
+            if note not in self._journal.notes:
+                self._journal.notes.append(note)
 
     def call(
         self,

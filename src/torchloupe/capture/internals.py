@@ -1,31 +1,119 @@
-"""Every private torch API that torchloupe uses, so that a new torch is checked in one place."""
+"""Every private torch API that torchloupe uses, so that a new torch is checked in one place.
+
+Each is looked up with `_find`, so that a torch without it loses one feature and not the import.
+"""
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from enum import Enum, auto
 from functools import partial
+from operator import attrgetter
+from types import CodeType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.graph import Node
-from torch.utils import _python_dispatch
 
-_C: Any = torch._C
+from torchloupe.errors import LoupeError
 
 Members = dict[str, Any]
 
+# --- What this torch lacks ---
+
+
+class Feature(Enum):
+    RECORDING = auto()
+    BACKWARD = auto()
+    DIRECT_BACKWARD = auto()
+    VERSIONS = auto()
+    SAVED_TENSORS = auto()
+    SAVED_BY_VIEW_WRITES = auto()
+    RESULT_SHAPES = auto()
+    FAKE_TENSORS = auto()
+    COLLECTIVES = auto()
+    REDUCTIONS = auto()
+
+
+_OLDEST_TORCH, _NEWEST_TORCH = "2.6", "2.14"
+_FIRST_TORCH_WITH = {
+    Feature.SAVED_TENSORS: "2.10",
+    Feature.REDUCTIONS: "2.10",
+    Feature.DIRECT_BACKWARD: "2.11",
+    Feature.SAVED_BY_VIEW_WRITES: "2.14",
+}
+_missing: dict[Feature, str] = {}
+
+
+def lack_of(feature: Feature) -> str | None:
+    """Return the rest of a sentence about a feature that this torch cannot give, or None."""
+    return _needs(_missing[feature], feature) if feature in _missing else None
+
+
+def require(feature: Feature, subject: str) -> None:
+    if lack := lack_of(feature):
+        raise LoupeError(f"{subject} {lack}")
+
+
+def _needs(path: str, feature: Feature) -> str:
+    first = _FIRST_TORCH_WITH.get(feature, _OLDEST_TORCH)
+    versions = first if first == _NEWEST_TORCH else f"{first} to {_NEWEST_TORCH}"
+    return f"needs torch.{path}, which torch {torch.__version__} lacks. Use torch {versions}."
+
+
+def _optional(path: str, default: Any = None) -> Any:
+    try:
+        return attrgetter(path)(torch)
+    except AttributeError:
+        return default
+
+
+def _find(path: str, feature: Feature, stand_in: Any = None) -> Any:
+    """Return `torch.<path>`. In place of a missing one comes `stand_in`, or a call that refuses."""
+
+    def refuse(*_: object) -> None:
+        raise LoupeError(f"This {_needs(path, feature)}")
+
+    if (found := _optional(path)) is not None:
+        return found
+    _missing.setdefault(feature, path)
+    return refuse if stand_in is None else stand_in
+
+
+def _find_code(path: str, feature: Feature, inner: str | None = None) -> CodeType:
+    """Return the code of a function, or of one defined in it. No frame ever runs a missing one."""
+    code: CodeType = _find(path, feature).__code__
+    if inner is None:
+        return code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType) and constant.co_name == inner:
+            return constant
+    _missing.setdefault(feature, f"{path}.<locals>.{inner}")
+    return code
+
+
 # --- Modes ---
 
-no_function_modes: Callable[[], AbstractContextManager[None]] = _C.DisableTorchFunction
-push_function_mode: Callable[[object], None] = _C._push_on_torch_function_stack
-pop_function_mode: Callable[[], object] = _C._pop_torch_function_stack
+no_function_modes: Callable[[], AbstractContextManager[None]] = _find(
+    "_C.DisableTorchFunction", Feature.RECORDING
+)
+push_function_mode: Callable[[object], None] = _find(
+    "_C._push_on_torch_function_stack", Feature.RECORDING
+)
+pop_function_mode: Callable[[], object] = _find("_C._pop_torch_function_stack", Feature.RECORDING)
+without_dispatch_modes: Callable[[], AbstractContextManager[Any]] = _find(
+    "utils._python_dispatch._disable_current_modes", Feature.RECORDING
+)
+_count_function_modes = _find("_C._len_torch_function_stack", Feature.RECORDING)
+_count_dispatch_modes = _find("_C._len_torch_dispatch_stack", Feature.RECORDING)
 
 
 def remove_function_mode(mode: object) -> int:
     """Take a mode off the stack, wherever it is, and return how many were above it."""
-    stack = [pop_function_mode() for _ in range(_C._len_torch_function_stack())]
+    stack = [pop_function_mode() for _ in range(_count_function_modes())]
     for other in reversed(stack):
         if other is not mode:
             push_function_mode(other)
@@ -38,35 +126,46 @@ def insert_function_mode(mode: object, below: int) -> None:
         push_function_mode(other)
 
 
+@contextmanager
+def function_modes_set_aside() -> Iterator[None]:
+    """Hide code from the present modes. Unlike `no_function_modes`, it may use its own."""
+    stack = [pop_function_mode() for _ in range(_count_function_modes())]
+    try:
+        yield
+    finally:
+        for mode in reversed(stack):
+            push_function_mode(mode)
+
+
 def unobserved() -> AbstractContextManager[None]:
     """Run tensor work of our own where no mode, the user's included, can see it."""
-    return _without_any_mode() if _C._len_torch_dispatch_stack() else no_function_modes()
+    return _without_any_mode() if _count_dispatch_modes() else no_function_modes()
 
 
 @contextmanager
 def _without_any_mode() -> Iterator[None]:
-    with no_function_modes(), _python_dispatch._disable_current_modes():
+    with no_function_modes(), without_dispatch_modes():
         yield
 
 
 # --- Modules ---
 
 # The frame that runs a module's hooks and its forward.
-HOOKED_CALL_CODE = next(
-    constant
-    for constant in nn.Module._call_impl.__code__.co_consts
-    if getattr(constant, "co_name", None) == "inner"
-)
+HOOKED_CALL_CODE = _find_code("nn.Module._call_impl", Feature.RECORDING, "inner")
 # The frame that runs only its forward, when there are no hooks.
-PLAIN_CALL_CODE = nn.Module._call_impl.__code__
+PLAIN_CALL_CODE = _find_code("nn.Module._call_impl", Feature.RECORDING)
 # From a pre-hook up to the module's caller: inner, _call_impl, _wrapped_call_impl.
 FRAMES_TO_CALLER = 4
-# The frame through which every compiled function is entered.
-COMPILED_CALL_NAME = "compile_wrapper"
+# The frame through which every compiled function is entered. It is `_fn` before torch 2.8.
+COMPILED_CALL_NAMES = tuple(
+    f"_TorchDynamoContext.__call__.<locals>.{name}" for name in ("compile_wrapper", "_fn")
+)
+# The attribute under which `torch.compile` holds a module.
+COMPILED_CHILD = "_orig_mod"
 # Checkpointing raises this inside an op, to end a recomputation early.
 STOP_RECOMPUTING = "_StopRecomputationError"
 # The frame below which the autograd engine runs.
-ENGINE_CODE = torch.autograd.graph._engine_run_backward.__code__
+ENGINE_CODE = _find_code("autograd.graph._engine_run_backward", Feature.BACKWARD)
 COMPILER_MODULE = "torch._dynamo"
 
 
@@ -114,8 +213,8 @@ def without_wrappers(module: nn.Module) -> nn.Module:
     while True:
         if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
             module = module.module
-        elif "_orig_mod" in own_children(module):
-            module = own_children(module)["_orig_mod"]
+        elif COMPILED_CHILD in own_children(module):
+            module = own_children(module)[COMPILED_CHILD]
         else:
             return module
 
@@ -125,7 +224,7 @@ def script_argument_names(module: torch.jit.ScriptModule) -> list[str]:
     return [] if schema is None else [argument.name for argument in schema.arguments[1:]]
 
 
-SCRIPT_CALLABLES: tuple[type, ...] = (_C.ScriptFunction, _C.ScriptMethod)
+SCRIPT_CALLABLES: tuple[type, ...] = (torch.ScriptFunction, torch.ScriptMethod)
 
 
 def has_any_optimizer() -> bool:
@@ -138,8 +237,21 @@ def has_any_optimizer() -> bool:
 
 # --- Tensors ---
 
-is_transform_wrapper: Callable[[Tensor], bool] = _C._functorch.is_functorch_wrapped_tensor
-unwrap_transform: Callable[[Tensor], Tensor] = _C._functorch.get_unwrapped
+is_transform_wrapper: Callable[[Tensor], bool] = _find(
+    "_C._functorch.is_functorch_wrapped_tensor", Feature.RECORDING
+)
+unwrap_transform: Callable[[Tensor], Tensor] = _find(
+    "_C._functorch.get_unwrapped", Feature.RECORDING
+)
+# Whether a tensor only stands for others, as a DTensor does.
+is_wrapper_subclass: Callable[[Tensor], bool] = _find(
+    "utils._python_dispatch.is_traceable_wrapper_subclass", Feature.RECORDING
+)
+_FAKE_TENSOR = _find("_subclasses.fake_tensor.FakeTensor", Feature.FAKE_TENSORS, ())
+_set_versions = _find("_C._autograd._unsafe_set_version_counter", Feature.VERSIONS)
+_storage_address = _find("_C._storage_address", Feature.BACKWARD)
+_find("Tensor._version", Feature.RECORDING)
+_find("Tensor._base", Feature.RECORDING)
 
 
 def version_of(tensor: Tensor) -> int | None:
@@ -151,7 +263,25 @@ def version_of(tensor: Tensor) -> int | None:
 
 
 def set_version(tensor: Tensor, version: int) -> None:
-    _C._autograd._unsafe_set_version_counter((tensor,), (version,))
+    if lack := lack_of(Feature.VERSIONS):
+        if version_of(tensor) != version:  # raising would leave the other tensors unrestored
+            warnings.warn(
+                "A tensor was put back, but a backward that was pending will take it as "
+                f"overwritten. Preventing that {lack}",
+                stacklevel=2,
+            )
+        return
+    try:
+        _set_versions((tensor,), (version,))
+    except TypeError:  # torch 2.6 takes one at a time
+        _set_versions(tensor, version)
+
+
+def current_accelerator() -> torch.device | None:
+    try:
+        return torch.accelerator.current_accelerator()
+    except RuntimeError:  # how torch 2.6 says that there is none
+        return None
 
 
 def view_base(tensor: Tensor) -> Tensor | None:
@@ -160,12 +290,7 @@ def view_base(tensor: Tensor) -> Tensor | None:
 
 def has_values(tensor: Tensor) -> bool:
     """Return False for meta and fake tensors."""
-    return not (tensor.is_meta or isinstance(tensor, torch._subclasses.FakeTensor))
-
-
-def is_wrapper_subclass(tensor: Tensor) -> bool:
-    """Return whether the tensor only stands for others, as a DTensor does."""
-    return bool(_python_dispatch.is_traceable_wrapper_subclass(tensor))
+    return not (tensor.is_meta or isinstance(tensor, _FAKE_TENSOR))
 
 
 def local_shard(tensor: Tensor) -> Tensor | None:
@@ -177,7 +302,7 @@ def local_shard(tensor: Tensor) -> Tensor | None:
 def storage_address(tensor: Tensor) -> int | None:
     """Return a number for the tensor's storage, without making a Python object that holds it."""
     try:
-        address: int = _C._storage_address(tensor)
+        address: int = _storage_address(tensor)
     except RuntimeError:
         return None
     return address
@@ -195,29 +320,33 @@ def sparse_parts(tensor: Tensor) -> list[Tensor]:
 
 # --- Operators ---
 
+_OVERLOAD = _find("_ops.OpOverload", Feature.RECORDING, ())
+_PACKET = _find("_ops.OpOverloadPacket", Feature.RECORDING, ())
+_HIGHER_ORDER = _find("_ops.HigherOrderOperator", Feature.RECORDING, ())
+
 
 def operator_name(func: object) -> str | None:
     """Return "nms" for `torch.ops.torchvision.nms`, and None for what is not in `torch.ops`."""
-    if isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+    if isinstance(func, (_OVERLOAD, _PACKET)):
         return str(func.__name__).partition(".")[0]
     return None
 
 
 def is_extension(func: object) -> bool:
     """Return whether a function comes from outside torch's own set of operators."""
-    if isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+    if isinstance(func, (_OVERLOAD, _PACKET)):
         namespace = str(func).partition(".")[0]
         return namespace not in ("aten", "prims") and "c10d" not in namespace
     home = getattr(func, "__module__", None) or "torch"
-    return isinstance(func, torch._ops.HigherOrderOperator) or home.partition(".")[0] != "torch"
+    return isinstance(func, _HIGHER_ORDER) or home.partition(".")[0] != "torch"
 
 
 def written_arguments(func: object) -> list[tuple[int, str]]:
     """Return the position and name of each argument that an operator's schema says it writes."""
-    if isinstance(func, torch._ops.OpOverloadPacket):
+    if isinstance(func, _PACKET):
         overloads = func.overloads()
         func = getattr(func, "default" if "default" in overloads else overloads[0])
-    if not isinstance(func, torch._ops.OpOverload):
+    if not isinstance(func, _OVERLOAD):
         return []
     return [
         (sys.maxsize if argument.kwarg_only else position, argument.name)
@@ -229,10 +358,26 @@ def written_arguments(func: object) -> list[tuple[int, str]]:
 # --- Autograd ---
 
 # The number that the next node made on this thread will get.
-next_sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
+next_sequence_number: Callable[[], int] = _find("_C._autograd._get_sequence_nr", Feature.RECORDING)
 _RAW, _SAVED = "_raw_saved_", "_saved_"
-_COPY_SLICES = _C._functions.CopySlices
+_ACCUMULATE_GRAD = _find("_C._functions.AccumulateGrad", Feature.RECORDING)
+_COPY_SLICES = _optional("_C._functions.CopySlices")
+_SAVED_TENSOR = _find("_C._autograd.SavedTensor", Feature.SAVED_TENSORS)
+_find("_C._functions.AccumulateGrad._sequence_nr", Feature.RECORDING)
+_find("_C._functions.AccumulateGrad._input_metadata", Feature.RESULT_SHAPES)
+_find("_C._functions.CopySlices._wrapped_node", Feature.SAVED_BY_VIEW_WRITES)
+_find("_C._autograd.SavedTensor.data", Feature.SAVED_TENSORS)
+_find("_C._autograd.SavedTensor.unpack_hook", Feature.SAVED_TENSORS)
+_find("_C._functions.MulBackward0._raw_saved_self", Feature.SAVED_TENSORS)
 _saved_names: dict[type, tuple[list[str], list[str]]] = {}
+
+# Where modes do not hear `torch.autograd.backward`, they still hear it read one of these
+# properties, from the function that makes its first gradients.
+SIGNS_OF_BACKWARD: tuple[str, ...] = ()
+SEEDING_NAME = "_make_grads"
+if "handle_torch_function" not in torch.autograd.backward.__code__.co_names:
+    _missing[Feature.DIRECT_BACKWARD] = "autograd.backward with __torch_function__"
+    SIGNS_OF_BACKWARD = ("requires_grad", "is_nested")
 
 
 def sequence_number(node: Node) -> int:
@@ -248,14 +393,15 @@ def custom_function_name(node: object) -> str | None:
 
 def leaf_of(node: Node) -> Tensor | None:
     """Return the tensor whose gradient a node accumulates."""
-    return node.variable if type(node) is _C._functions.AccumulateGrad else None  # type: ignore[attr-defined]
+    return node.variable if type(node) is _ACCUMULATE_GRAD else None  # type: ignore[attr-defined]
 
 
 def saved_state(node: Node) -> tuple[list[tuple[str, Tensor]], list[tuple[str, object]]]:
     """Return a node's saved tensors and its other saved attributes.
 
     The raw form is read because unpacking reruns checkpointed blocks. A tensor that backward
-    has freed, or that a hook has packed into something else, is left out.
+    has freed, or that a hook has packed into something else, is left out. So are all of them
+    where `Feature.SAVED_TENSORS` is lacking, which the caller must tell.
     """
     node = _doing_the_work(node)
     names = _saved_names.get(type(node))
@@ -287,11 +433,9 @@ def checkpoint_inputs(node: Node) -> list[Tensor]:
     for name in (_saved_names.get(type(node)) or _list_saved_names(node))[0]:
         with suppress(AttributeError, RuntimeError, TypeError, IndexError):
             frame = getattr(node, name).unpack_hook.__closure__[0].cell_contents
-            kept = [
-                saved.data
-                for saved in frame.saved_args
-                if isinstance(saved, _C._autograd.SavedTensor)
-            ]
+            if hasattr(frame, "input_saver"):  # an older torch saves them on a node, after a dummy
+                return [tensor for _, tensor in saved_state(frame.input_saver.grad_fn)[0][1:]]
+            kept = [saved.data for saved in frame.saved_args if isinstance(saved, _SAVED_TENSOR)]
             return [tensor for tensor in kept if isinstance(tensor, Tensor)]
     return []
 
@@ -347,6 +491,9 @@ def _list_saved_names(node: Node) -> tuple[list[str], list[str]]:
     found = dir(type(node))
     raw = [name for name in found if name.startswith(_RAW)]
     plain = [name for name in found if name.startswith(_SAVED) and f"_raw{name}" not in raw]
+    if Feature.SAVED_TENSORS in _missing:
+        # Unpacking is no substitute: it may run the user's hook, or rerun a checkpointed block.
+        raw = []
     if custom_function_name(node) is None:  # user classes must stay free to be collected
         _saved_names[type(node)] = raw, plain
     return raw, plain
@@ -354,34 +501,37 @@ def _list_saved_names(node: Node) -> tuple[list[str], list[str]]:
 
 # --- Fake tensors ---
 
-DispatchMode: Any = _python_dispatch.TorchDispatchMode
-without_dispatch_modes: Callable[[], AbstractContextManager[Any]] = (
-    _python_dispatch._disable_current_modes
+DispatchMode: Any = _find("utils._python_dispatch.TorchDispatchMode", Feature.FAKE_TENSORS, object)
+_FAKE_MODE = _find("_subclasses.fake_tensor.FakeTensorMode", Feature.FAKE_TENSORS)
+_VALUE_ERRORS = tuple(
+    _find(f"_subclasses.fake_tensor.{name}", Feature.FAKE_TENSORS)
+    for name in ("DataDependentOutputException", "DynamicOutputShapeException")
 )
 
 
 def new_fake_mode() -> Any:
-    from torch._subclasses.fake_tensor import FakeTensorMode
-
-    return FakeTensorMode(allow_non_fake_inputs=True, allow_fallback_kernels=False)
+    require(Feature.FAKE_TENSORS, "Running a model without its memory")
+    return _FAKE_MODE(allow_non_fake_inputs=True, allow_fallback_kernels=False)
 
 
 def value_errors() -> tuple[type[Exception], ...]:
     """Return what a fake tensor raises when it is asked for something that only values tell."""
-    from torch._subclasses import fake_tensor
-
-    return fake_tensor.DataDependentOutputException, fake_tensor.DynamicOutputShapeException
+    return _VALUE_ERRORS
 
 
-GROUPED_PRODUCT = torch.ops.aten._grouped_mm.default
-READ_ONE_NUMBER = torch.ops.aten._local_scalar_dense.default
+GROUPED_PRODUCT = _optional(
+    "ops.aten._grouped_mm.default"
+)  # where it is missing, no model calls it
+READ_ONE_NUMBER = _find("ops.aten._local_scalar_dense.default", Feature.FAKE_TENSORS)
 # A fake tensor logs each error of the model's before it raises it.
 FAKE_TENSOR_LOGGER = "torch._subclasses.fake_tensor"
+_is_key_excluded = _find("_C._dispatch_tls_is_dispatch_key_excluded", Feature.BACKWARD)
+_VIEW_KEY = _find("_C.DispatchKey.ADInplaceOrView", Feature.BACKWARD)
 
 
 def is_below_autograd() -> bool:
     """Return whether this code runs inside a `__torch_dispatch__`, as part of another op."""
-    below: bool = _C._dispatch_tls_is_dispatch_key_excluded(_C.DispatchKey.ADInplaceOrView)
+    below: bool = _is_key_excluded(_VIEW_KEY)
     return below
 
 
@@ -422,6 +572,15 @@ WRAPPER_MODULES = {
         "_checkpoint_wrapped_module"
     ),
 }
+_keys_after = _find("_C._dispatch_keyset_full_after", Feature.COLLECTIVES)
+_BACKEND_KEY = _find("_C.DispatchKey.BackendSelect", Feature.COLLECTIVES)
+_operator_names = _find("_C._dispatch_get_all_op_names", Feature.COLLECTIVES)
+_has_kernel = _find("_C._dispatch_has_kernel_for_dispatch_key", Feature.COLLECTIVES)
+_destroy_library = _find("library.Library._destroy", Feature.COLLECTIVES)
+unboxed_group: Callable[[Any], Any] = _find(
+    "_C._distributed_c10d.ProcessGroup.unbox", Feature.COLLECTIVES
+)
+_reduction_of = _find("_C._distributed_c10d.ReduceOp.RedOpType", Feature.COLLECTIVES)
 
 
 @contextmanager
@@ -431,7 +590,8 @@ def before_each_collective(listener: Callable[[str, dict[str, Any]], None]) -> I
     Every call passes the dispatch key BackendSelect, where these operators have no kernel of
     their own. Unlike a dispatch mode, this leaves all other operators as they are.
     """
-    onwards = _C._dispatch_keyset_full_after(_C.DispatchKey.BackendSelect)
+    require(Feature.COLLECTIVES, "Recording under torch.distributed")
+    onwards = _keys_after(_BACKEND_KEY)
 
     def kernel(name: str, operator: Any, keys: Any, *args: Any, **kwargs: Any) -> Any:
         names = (argument.name for argument in operator._schema.arguments)
@@ -440,25 +600,24 @@ def before_each_collective(listener: Callable[[str, dict[str, Any]], None]) -> I
 
     library = torch.library.Library("c10d", "IMPL")
     try:
-        for qualified in _C._dispatch_get_all_op_names():
+        for qualified in _operator_names():
             namespace, _, name = qualified.partition("::")
             if namespace == "c10d" and "." not in name:
                 operator = getattr(torch.ops.c10d, name).default
-                is_free = not _C._dispatch_has_kernel_for_dispatch_key(qualified, "BackendSelect")
+                is_free = not _has_kernel(qualified, "BackendSelect")
                 if is_free and "process_group" in str(operator._schema):
                     passing_on = partial(kernel, name, operator)
                     library.impl(name, passing_on, "BackendSelect", with_keyset=True)
         yield
     finally:
-        library._destroy()
-
-
-def unboxed_group(boxed: Any) -> Any:
-    return _C._distributed_c10d.ProcessGroup.unbox(boxed)
+        _destroy_library(library)
 
 
 def reduction_name(boxed: Any) -> str:
-    return str(_C._distributed_c10d.ReduceOp.RedOpType(boxed.op()).name.lower())
+    if not hasattr(boxed, "op"):  # only an instance tells
+        _missing[Feature.REDUCTIONS] = "classes.c10d.ReduceOp.op"
+        return ""
+    return str(_reduction_of(boxed.op()).name.lower())
 
 
 def pending_result(tensor: Tensor) -> Tensor | None:
@@ -489,6 +648,15 @@ def _fsdp_records(module: Any) -> Iterator[Any]:
 
 # --- Tracers ---
 
-is_jit_tracing: Callable[[], bool] = _C._is_tracing
+
+class _AskedFlags(dict[str, bool]):
+    """The slower public way to learn of `torch.export`, for a torch without the flag."""
+
+    def __missing__(self, _: str) -> bool:
+        return torch.compiler.is_compiling()
+
+
+is_jit_tracing: Callable[[], bool] = _find("_C._is_tracing", Feature.RECORDING)
 # The key `EXPORTING` is true in this dict while `torch.export` runs.
-COMPILER_FLAGS, EXPORTING = vars(torch.compiler), "_is_exporting_flag"
+EXPORTING = "_is_exporting_flag"
+COMPILER_FLAGS = vars(torch.compiler) if hasattr(torch.compiler, EXPORTING) else _AskedFlags()

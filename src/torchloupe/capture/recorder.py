@@ -74,6 +74,7 @@ class Recorder:
         on_optimizer_step: Callable[[Optimizer], None] | None = None,
         modes_above: int = 0,
     ) -> None:
+        internals.require(internals.Feature.RECORDING, "Recording")
         self._meter = Meter()
         self.modes_above = modes_above
         snapshot = Snapshot(set_eval=set_eval) if restore else None

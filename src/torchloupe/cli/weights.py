@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from torchloupe.analysis.wording import listed, plural, printable
+from torchloupe.capture import internals
 from torchloupe.errors import LoupeError
 
 # Where training scripts put the weights, beside the optimizer and the epoch.
 _WEIGHT_KEYS = ("state_dict", "model_state_dict", "model", "net", "weights", "params", "module")
-_WRAPPER_NAMES = ("module", "_orig_mod")
+_WRAPPER_NAMES = ("module", internals.COMPILED_CHILD)
 
 
 def load_weights(model: nn.Module, typed: str) -> None:

@@ -1,6 +1,7 @@
 """A drop-in for torchviz: `from torchloupe.compat.torchviz import make_dot`."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.autograd.graph import Node
 
 from torchloupe.capture import internals
+from torchloupe.capture.caveats import unread_saved_tensors
 from torchloupe.capture.deep_graphs import SAFE_NODES, make_safe_to_free
 from torchloupe.capture.live_graph import named_outputs, names_by_address
 from torchloupe.capture.tensors import TensorTable, node_of
@@ -79,6 +81,8 @@ def make_dot(
     max_attr_chars: int = 50,
 ) -> graphviz.Digraph:
     """Return the autograd graph behind a tensor or a container of tensors, as torchviz draws it."""
+    if show_attrs or show_saved:
+        internals.require(internals.Feature.SAVED_TENSORS, "Each of show_attrs and show_saved")
     with internals.no_function_modes():
         drawing = _Drawing(names_by_address(params))
         ends: dict[int, tuple[Tensor, str]] = {}
@@ -185,6 +189,8 @@ class _Drawing:
                 make_safe_to_free(node)
             is_custom = internals.custom_function_name(node) is not None
             is_wanted = is_custom or show_attrs or show_saved
+            if is_wanted and (unread := unread_saved_tensors([label])):
+                warnings.warn(unread, stacklevel=4)
             tensors, attributes = internals.saved_state(node) if is_wanted else ([], [])
             if is_custom:
                 pending += [(node, tensor) for _, tensor in reversed(tensors)]

@@ -32,6 +32,9 @@ class Replay:
     name = "this output"
 
     def __init__(self, output: Tensor) -> None:
+        for feature in (internals.Feature.SAVED_TENSORS, internals.Feature.RESULT_SHAPES):
+            if lack := internals.lack_of(feature):
+                raise LoupeError(f"Exporting from an output {lack} Or: {USE_EXPORT}")
         if output.grad_fn is None:
             raise LoupeError(
                 "This output has no autograd graph: it was made under no_grad, detached, or by a "

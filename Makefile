@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check bench chromium
+.PHONY: demo test check install-check bench chromium
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,9 @@ check: $(VENV)/.dev node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	node_modules/.bin/biome ci --error-on-warnings
+
+install-check:
+	$(PYTHON) tests/installing/check.py $(WITH)
 
 bench: chromium
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done

@@ -25,9 +25,11 @@ SHOWS_REDUCTIONS = torch.__version__ >= "2.10"  # only a running collective coul
 SHARDS_ON_CPU = hasattr(torch.cpu.Stream, "record_event")
 
 NO_SAVED = "this torch has no SavedTensor.data"
-NO_VIEW_WRITES = "this torch has no CopySlices._wrapped_node"
 NO_DIRECT_BACKWARD = "this torch hides torch.autograd.backward from function modes"
 
 needs_saved = pytest.mark.skipif(not SHOWS_SAVED, reason=NO_SAVED)
+needs_view_writes = pytest.mark.skipif(
+    not SHOWS_VIEW_WRITES, reason="this torch has no CopySlices._wrapped_node"
+)
 needs_fsdp = pytest.mark.skipif(not SHARDS_ON_CPU, reason="FSDP2 needs a GPU in this torch")
 needs_direct_backward = pytest.mark.skipif(not SHOWS_DIRECT_BACKWARD, reason=NO_DIRECT_BACKWARD)

@@ -6,7 +6,7 @@ from torch.utils.checkpoint import checkpoint
 from views.test_real_models import bert, resnet50, t5, vit
 
 import torchloupe as loupe
-from capabilities import needs_saved
+from capabilities import needs_saved, needs_view_writes
 from support import here, mlp, tensors_in
 
 
@@ -24,7 +24,9 @@ def small_cases():
 
 
 @needs_saved
-@pytest.mark.parametrize("build", [resnet50, vit, bert, t5, small_cases])
+@pytest.mark.parametrize(
+    "build", [resnet50, vit, bert, t5, pytest.param(small_cases, marks=needs_view_writes)]
+)
 def test_saved_bytes_are_what_the_saved_tensor_hooks_see(build):
     model, args, kwargs = build()
     weights = {parameter.untyped_storage().data_ptr() for parameter in model.parameters()}

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 import torchloupe as loupe
-from capabilities import NO_SAVED, NO_VIEW_WRITES, SHOWS_SAVED, SHOWS_VIEW_WRITES
+from capabilities import NO_SAVED, SHOWS_SAVED
 from cases import faults, more_faults
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -21,11 +21,8 @@ def diagnose(case, **options):
 def test_the_right_kind_and_lines_and_nothing_else(file, name, numerics):
     case = file.CASES[name]()
     recording, findings = diagnose(case, numerics=numerics)
-    if case.kind == "in-place" and (node := recording.ops[recording.error.op]).phase == "backward":
-        if not SHOWS_SAVED:
-            pytest.skip(NO_SAVED)
-        if node.name == "CopySlices" and not SHOWS_VIEW_WRITES:
-            pytest.skip(NO_VIEW_WRITES)
+    if not SHOWS_SAVED and case.kind == "in-place" and recording.ops[-1].phase == "backward":
+        pytest.skip(NO_SAVED)
     if case.kind is None:
         assert recording.error is None and list(findings) == []
     elif case.kind == "non-finite" and not numerics:

@@ -110,6 +110,13 @@ def test_what_a_write_into_a_view_saves_is_counted_or_noted():
     assert ("not shown, counted or diagnosed" in str(recording.costs())) != is_shown
 
 
+@needs_saved
+def test_a_checkpoint_is_counted_by_its_input():
+    x = nn.Parameter(torch.ones(8))
+    recording = loupe.record(lambda: checkpoint(torch.sin, x + 1, use_reentrant=False))
+    assert recording.costs().saved_bytes == x.nbytes
+
+
 def test_only_internals_names_a_private_part_of_torch():
     private = re.compile(r"\btorch(\.\w+)*(\.| import (\w+, )*)_[A-Za-z]")
     users = [path.name for path in PACKAGE.rglob("*.py") if private.search(path.read_text("utf-8"))]

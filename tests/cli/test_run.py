@@ -86,7 +86,7 @@ import copy, torch
 online = torch.nn.Sequential(torch.nn.Linear(4, 1))
 target, optimizer = copy.deepcopy(online), torch.optim.SGD(online.parameters())
 data = [torch.ones(4), torch.ones(4).double()]
-for x in torch.utils.data.DataLoader(data, num_workers=1):
+for x in torch.utils.data.DataLoader(data, num_workers=1, multiprocessing_context="fork"):
     (online(x) - target(x).detach()).square().sum().backward()
     optimizer.step()
 """

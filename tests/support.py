@@ -55,14 +55,14 @@ def plain_values(tensor):
     return dense.detach().resolve_conj().tolist()
 
 
-def state_of(model, *inputs):
+def state_of(model, *inputs, values=plain_values):
     """Return everything that a recording must leave as it found it."""
     hooks = torch.nn.modules.module
     held = [*model.parameters(), *model.buffers(), *tensors_in(inputs)]
     held = [tensor for tensor in held if not nn.parameter.is_lazy(tensor)]
     return {
-        "tensors": [(id(t), t._version, t.requires_grad, plain_values(t)) for t in held],
-        "gradients": [t.grad is not None and plain_values(t.grad) for t in held if t.is_leaf],
+        "tensors": [(id(t), t._version, t.requires_grad, values(t)) for t in held],
+        "gradients": [t.grad is not None and values(t.grad) for t in held if t.is_leaf],
         "flags": [module.training for module in model.modules()],
         "hooks": [(len(m._forward_hooks), len(m._forward_pre_hooks)) for m in model.modules()],
         "global hooks": (len(hooks._global_forward_hooks), len(hooks._global_forward_pre_hooks)),

@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import io
 import threading
@@ -8,7 +9,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import torchloupe as loupe
-from support import here, mlp, names, only, state_of
+from support import here, mlp, names, only, sources_of, state_of
 
 
 def test_an_op_has_its_tensors_arguments_module_and_line():
@@ -269,3 +270,29 @@ def test_what_is_not_a_model_is_refused(bad):
 def test_a_recording_cannot_be_read_while_it_runs():
     with loupe.watch() as recording, pytest.raises(loupe.LoupeError, match="still running"):
         recording.log()
+
+
+@pytest.mark.parametrize("other_mode", [contextlib.nullcontext, lambda: torch.device("cpu")])
+@pytest.mark.parametrize("join", [torch.stack, torch.cat])
+def test_a_torch_function_on_tensordicts_keeps_its_edges(join, other_mode):
+    from tensordict import TensorDict
+
+    def joined(first, second):
+        return (
+            join([TensorDict(a=first, batch_size=2), TensorDict(a=second, batch_size=2)])["a"] * 2
+        )
+
+    with other_mode():
+        recording = loupe.record(joined, torch.randn(2, 3), torch.randn(2, 3))
+    assert sources_of(recording, only(recording, "mul").outputs[0]) == {"first", "second"}
+    assert only(recording, join.__name__).source is not None
+
+
+def test_layers_under_a_call_of_super_have_the_subclasss_line():
+    class Stack(nn.Sequential):
+        def forward(self, x):
+            return super().forward(x)
+
+    line = here(-2)
+    recording = loupe.record(Stack(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4)), torch.randn(4))
+    assert [op.source.line for op in recording.ops] == [line] * 3

@@ -14,6 +14,7 @@ from torchloupe.capture.backward import BackwardPass
 from torchloupe.capture.functions import EXPORTS, Function, classify
 from torchloupe.capture.journal import OpEvent, Region, Write
 from torchloupe.capture.state import State
+from torchloupe.capture.structures import find_tensors
 from torchloupe.capture.tensors import region_of
 
 
@@ -46,6 +47,30 @@ class GeneralPath:
             return self._run(mode, function, func, args, kwargs)
         finally:
             clock.overhead = overhead + perf_counter() - started - self._op_seconds
+
+    def pass_to_containers(
+        self,
+        function: Function,
+        func: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> Any:
+        """Handle a call that an object such as a TensorDict implements, as in `torch.stack`."""
+        if not torch.overrides.has_torch_function((None,)):
+            return NotImplemented  # torch then asks the object, with our mode on again
+        # Another mode lies below ours and must get the call, so the work inside stays unseen.
+        state = self._state
+        with internals.no_function_modes():
+            given = [tensor for _, tensor in find_tensors([("", (args, kwargs))])]
+        code, offset, _ = state.locator.locate(sys._getframe(2))
+        handles = tuple(map(state.unseen.handle_of, given))
+        event = OpEvent(function.name, code and (code, offset), handles, kind="opaque")
+        event.first_node = internals.next_sequence_number()
+        result = func(*args, **kwargs)
+        with internals.no_function_modes():
+            found = [tensor for _, tensor in find_tensors([("", result)])]
+            self.complete(function, event, [t for t in found if not state.tensors.find(t)], [])
+        return result
 
     def _run(
         self,

@@ -7,6 +7,7 @@ caches are cold, and each further Python call costs several microseconds.
 import sys
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -25,6 +26,7 @@ _getframe, _reference, _are_immutable = sys._getframe, weakref.ref, IMMUTABLE.is
 _next_node, _is_tracing = internals.next_sequence_number, internals.is_jit_tracing
 _FLAGS, _EXPORTING = internals.COMPILER_FLAGS, internals.EXPORTING
 _HOOKED_CALL, _PLAIN_CALL = internals.HOOKED_CALL_CODE, internals.PLAIN_CALL_CODE
+_ONLY_TENSORS, _is_tensor_type = (Tensor,), partial(type.__subclasscheck__, Tensor)
 _ENTRY = KNOWN | USER | STOP
 _USERS_FORWARD = KNOWN | USER | FORWARD
 _LEAF_FORWARD = KNOWN | FORWARD | LEAF
@@ -54,6 +56,8 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
             return func(*args, **kwargs) if kwargs else func(*args)
         if _is_tracing() or _FLAGS[_EXPORTING]:
             return _untraced(state, func, args, kwargs or {})
+        if types and types != _ONLY_TENSORS and not all(map(_is_tensor_type, types)):
+            return general.pass_to_containers(function, func, args, kwargs or {})
         if kwargs:
             if "out" in kwargs or (function.update and function.updated_state(args, kwargs)):
                 route = GENERAL

@@ -125,7 +125,9 @@ class Locator:
             if not self.roles[id(frame.f_code)] & CUSTOM_FORWARD:
                 entry = self._module_of(frame, around)
                 if entry is None or entry is around:  # a decorator or `super()` came between
-                    if hooked is not None and entry is hooked.entry and frame is unhooked[0]:
+                    # Later walks may end here, unless the user's line is further up.
+                    is_own = hooked is not None and entry is hooked.entry and frame is unhooked[0]
+                    if hooked is not None and is_own and self.roles[id(frame.f_code)] & USER:
                         hooked.frame = hooked.frame or id(frame)
                     continue
                 around = entry

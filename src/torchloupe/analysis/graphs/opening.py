@@ -1,18 +1,17 @@
 """Choosing which blocks to open: to a depth, or as many as fit on a page."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 
 from torchloupe.analysis.graphs.blocks import Block
 from torchloupe.analysis.graphs.diagram import Diagram
 from torchloupe.analysis.graphs.flow import Flow
+from torchloupe.analysis.graphs.size import longer_side
 
 # In points. A picture grows to a page for detail, and beyond it only to show what is repeated.
 _PAGE = 1700
 _LONG_PAGE = 2700
 _MAX_NODES = 160
 _MAX_BOXES_TO_OPEN_LAYERS = 12  # in a larger picture, a layer's name says enough
-_ROW, _LINE, _FRAME, _COLUMN = 48, 11, 42, 150
 # Each trial reads every step, so a long run gets fewer.
 _STEPS_IN_TRIALS, _MIN_TRIALS, _MAX_TRIALS = 400_000, 6, 60
 
@@ -105,20 +104,7 @@ def open_to_fit(
         for choice in choices:
             if sum(len(block.inside) for block in choice) <= _MAX_NODES:
                 diagram = draw(opened.union(choice))
-                if len(diagram.nodes) <= _MAX_NODES and _longer_side(diagram) <= limit:
+                if len(diagram.nodes) <= _MAX_NODES and longer_side(diagram) <= limit:
                     opened.update(choice)
                     break
     return opened
-
-
-def _longer_side(diagram: Diagram) -> int:
-    """Estimate the size of the laid-out picture."""
-    rows = diagram.rows()
-    for edge in reversed(diagram.edges):  # a tensor sits just above its user
-        if not rows[edge.source] and edge.kind != "stub":
-            rows[edge.source] = rows[edge.target] - 1
-    lines: dict[int, int] = {}
-    for node in diagram.nodes:
-        lines[rows[node.id]] = max(lines.get(rows[node.id], 0), node.label.count("\n"))
-    height = _ROW * len(lines) + _LINE * sum(lines.values()) + _FRAME * len(diagram.groups)
-    return max(height, _COLUMN * max(Counter(rows.values()).values(), default=0))

@@ -1,0 +1,1 @@
+"""Real architectures, each put through every view. `make zoo` runs them all."""

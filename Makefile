@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check bench chromium
+.PHONY: demo test check zoo bench chromium
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -17,7 +17,10 @@ check: $(VENV)/.dev node_modules/.installed
 	$(BIN)/lint-imports
 	node_modules/.bin/biome ci --error-on-warnings
 
-bench: chromium
+zoo: $(VENV)/.dev
+	PYTHONPATH=tests $(BIN)/python -m zoo $(MODELS)
+
+bench: chromium $(VENV)/.bench
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
 
 chromium: $(VENV)/.dev

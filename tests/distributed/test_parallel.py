@@ -2,9 +2,9 @@ import json
 
 import pytest
 from distributed.launch import HERE, SECONDS, output_of, torchrun
-from saved.views import every_view
 
 import torchloupe as loupe
+from saved.views import every_view
 from support import names, sources_of
 
 each_kind = pytest.mark.parametrize("kind", ["ddp", "fsdp", "tp"])

@@ -6,9 +6,9 @@ import time
 import pytest
 from click.testing import CliRunner
 from distributed.launch import HERE, SECONDS, output_of, torchrun, wait_for_files
-from saved.views import every_view
 
 import torchloupe as loupe
+from saved.views import every_view
 from support import names
 from torchloupe.cli import cli
 

@@ -5,9 +5,9 @@ import math
 from pathlib import Path
 
 import pytest
-from saved.views import every_view
 
 import torchloupe as loupe
+from saved.views import every_view
 from torchloupe.trace.format.schema import VERSION
 
 GOLDEN = Path(__file__).parent / "golden"

@@ -5,10 +5,10 @@ import random
 
 import pytest
 import torch
-from saved.views import every_view
 from torch import nn
 
 import torchloupe as loupe
+from saved.views import every_view
 from torchloupe.trace import file
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from saved.views import every_view
 from torch import nn
 
 import torchloupe as loupe
 from cases import faults, hard_models
+from saved.views import every_view
 from support import mlp
 from torchloupe.trace import Trace
 from torchloupe.trace.format import schema

@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
-from saved.views import every_view
 from torch.utils.flop_counter import FlopCounterMode
 
 import torchloupe as loupe
+from saved.views import every_view
 from support import state_of
 from torchloupe.capture.structures import find_tensors
 from zoo import catalogue

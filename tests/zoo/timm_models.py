@@ -1,4 +1,4 @@
-"""A small member of each family in timm, at its default size."""
+"""A small member of each family in timm, on a small image unless its size is fixed."""
 
 import timm
 import torch
@@ -31,5 +31,7 @@ NAMES = _NAMES.split()
 
 def build(name):
     model = timm.create_model(name)
-    size = model.pretrained_cfg["input_size"]
+    settings = model.pretrained_cfg
+    is_free = not settings.get("fixed_input_size")
+    size = settings.get("min_input_size", (3, 128, 128)) if is_free else settings["input_size"]
     return Case(model, lambda: (torch.randn(1, *size),), lambda: (torch.randn(2, *size),))

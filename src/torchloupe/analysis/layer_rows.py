@@ -44,9 +44,7 @@ def distinct_shapes(calls: list[ModuleCall]) -> list[tuple[tuple[Shape, ...], tu
 
 def outermost_calls(trace: Trace, layers: Iterable[Layer]) -> list[ModuleCall]:
     """Return the calls of these layers and of those below, without any that lies in another."""
-    calls = sorted(
-        (c for top in layers for layer in top.walk() for c in layer.calls), key=lambda c: c.index
-    )
+    calls = [call for top in layers for layer in top.walk() for call in layer.calls]
     inside = {call.index for call in calls}
 
     def is_outermost(call: ModuleCall) -> bool:
@@ -54,7 +52,7 @@ def outermost_calls(trace: Trace, layers: Iterable[Layer]) -> list[ModuleCall]:
             call = trace.calls[call.parent]
         return call.parent is None
 
-    return [call for call in calls if is_outermost(call)]
+    return sorted(filter(is_outermost, calls), key=lambda call: call.index)
 
 
 def counted_in(layers: Iterable[Layer]) -> list[ParameterInfo]:

@@ -1,5 +1,6 @@
 """Reading an op's arguments by name, however they were passed."""
 
+from functools import cache
 from typing import Any
 
 from torchloupe.trace import Argument, Op, Operand
@@ -11,12 +12,18 @@ def arguments_of(op: Op, names: str, **defaults: Any) -> list[Any]:
     A tensor comes back as its `TensorInfo`. A name may list other spellings: "input|self".
     """
     keywords, values = op.kwargs, []
-    for position, spellings in enumerate(name.split("|") for name in names.split()):
-        given = [keywords[name] for name in spellings if name in keywords]
+    for position, spellings in enumerate(_spellings(names)):
         if position < len(op.args):
-            given = [op.args[position]]
-        values.append(resolve(op, given[0]) if given else defaults.get(spellings[0]))
+            values.append(resolve(op, op.args[position]))
+        else:
+            given = [keywords[name] for name in spellings if name in keywords]
+            values.append(resolve(op, given[0]) if given else defaults.get(spellings[0]))
     return values
+
+
+@cache
+def _spellings(names: str) -> list[list[str]]:
+    return [name.split("|") for name in names.split()]
 
 
 def resolve(op: Op, value: Argument) -> Any:

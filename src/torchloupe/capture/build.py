@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from torchloupe.capture import journal as events
@@ -96,10 +97,9 @@ class _Builder:
     def _quick_op(self, quick: events.QuickOp) -> None:
         function, args, kwargs, output, code, offset, first_node, stop_node, leaf = quick
         site = code and (code, offset)
-        event = OpEvent(
-            function.name, site, args, kwargs, [output], first_node, stop_node, leaf=leaf
-        )
-        if hasattr(output, "state") or any(value is output for value in args):
+        event = OpEvent(function.name, site, args, kwargs, [output], first_node, stop_node)
+        event.leaf = leaf
+        if hasattr(output, "state") or output in args:
             # The op returned a tensor that it was given, and nothing new was read from it.
             event.outputs = [self._values.same_again(output, stop_node > first_node)]
             if function.written or (
@@ -128,13 +128,13 @@ class _Builder:
         args = draft.arguments(event.args, inputs)
         keywords = draft.keywords(event.kwargs, inputs)
         kind = event.kind
-        unlisted = [values.read(handle) for handle in event.carried or ()]
-        if event.guess is not None:
-            unlisted += self._guess_inputs(event.guess, inputs)
-        if unlisted:
+        if event.carried or event.guess is not None:
+            unlisted = [values.read(handle) for handle in event.carried or ()]
+            if event.guess is not None:
+                unlisted += self._guess_inputs(event.guess, inputs)
             inputs += unlisted
-            kind = "guessed"
-        written = [values.locate_write(write) for write in event.writes or ()]
+            kind = "guessed" if unlisted else kind
+        written = list(map(values.locate_write, event.writes)) if event.writes else ()
         op = draft.add_op(event.name, tuple(inputs), event, kind)
         op.args, op.keywords, op.in_place, op.inner = args, keywords, event.in_place, event.inner
         op.collective = event.collective
@@ -145,7 +145,7 @@ class _Builder:
             self._backward.claim_nodes(op, event.first_node, event.stop_node)
 
     def _produce(self, handle: Handle, op: Op) -> TensorInfo:
-        identity = identity_of(handle)
+        identity = handle if handle.details is None else identity_of(handle)
         before = getattr(identity, "state", None) if identity is not handle else None
         value = self._values.produce(handle, op.index)
         if before is not None and self._open and op.kind == "function" and not op.in_place:
@@ -190,14 +190,13 @@ class _Builder:
     def _start_call(self, event: Call) -> None:
         draft, extra = self._draft, event.extra
         draft.site = event.code and (event.code, event.offset)
-        inputs = tuple([self._values.read(handle) for handle in event.inputs])
+        inputs = tuple(map(self._values.read, event.inputs))
         if extra is not None and extra.input_names is not None:
-            names = tuple(extra.input_names)
+            names = draft.shared(tuple(extra.input_names))
         else:
-            known = event.entry.argument_names if event.entry is not None else ()
-            names = tuple([argument_name(known, n) for n in range(len(inputs))])
+            names = _input_names(event.entry.argument_names if event.entry else (), len(inputs))
         call = draft.open_call(event.entry)
-        call.inputs, call.input_names = inputs, draft.shared(names)
+        call.inputs, call.input_names = inputs, names
         call.direct = extra is not None and extra.direct
         is_model = self._journal.model is None or event.entry is self._journal.model
         if call.parent is None and call.phase == "forward" and is_model:
@@ -210,12 +209,10 @@ class _Builder:
         event, call = current.event, current.call
         self._draft.site = None
         handles = [event.outputs] if isinstance(event.outputs, Handle) else event.outputs or []
-        call.outputs = tuple([self._values.read(handle) for handle in handles])
+        call.outputs = tuple(map(self._values.read, handles))
         call.finished = event.outputs is not None
         names = event.extra.output_names if event.extra is not None else None
-        call.output_names = self._draft.shared(
-            tuple(map(_short_output_name, names or ["output"] * len(handles)))
-        )
+        call.output_names = _output_names(tuple(names or ["output"] * len(handles)))
         self._draft.close_call()
         self._open.pop()
         if event.extra is not None and event.extra.inferred:
@@ -242,9 +239,15 @@ class _Builder:
             and value.producer != call.start
         )
         call.outputs = next((op.results for op in reversed(ops) if op.results), ())
-        call.input_names = tuple(argument_name((), n) for n in range(len(call.inputs)))
+        call.input_names = _input_names((), len(call.inputs))
         call.output_names = ("output",) * len(call.outputs)
 
 
-def _short_output_name(path: str) -> str:
-    return path.removeprefix("output.") if path.startswith("output.") else path
+@lru_cache(maxsize=256)
+def _input_names(known: tuple[str, ...], count: int) -> tuple[str, ...]:
+    return tuple(argument_name(known, position) for position in range(count))
+
+
+@lru_cache(maxsize=256)
+def _output_names(paths: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(path.removeprefix("output.") for path in paths)

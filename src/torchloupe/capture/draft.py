@@ -23,6 +23,7 @@ from torchloupe.trace import (
 from torchloupe.trace.ops import OpKind
 
 _Tuple = TypeVar("_Tuple", bound=tuple[Any, ...])
+_Keywords = tuple[tuple[str, Argument], ...]
 
 
 @dataclass(slots=True)
@@ -56,6 +57,8 @@ class Draft:
         self._culprit_event = journal.failure.culprit if journal.failure is not None else None
         self._sources: dict[tuple[int, int], tuple[CodeType, Source]] = {}
         self._shared: dict[str, Any] = {}
+        self._forms: dict[tuple[int | str | None, ...], tuple[Argument, ...]] = {}
+        self._keywords: dict[tuple[object, ...], _Keywords] = {}
         self._operands: list[Operand] = []
 
     def add_op(
@@ -112,19 +115,29 @@ class Draft:
 
     def arguments(self, frozen: Frozen, inputs: list[TensorInfo]) -> tuple[Argument, ...]:
         """Return frozen arguments in their public form, adding their tensors to `inputs`."""
-        return self.shared(tuple([self._argument(value, inputs) for value in frozen]))
+        # Most ops repeat an earlier form. Equality would mix 1, 1.0 and True, so text is compared.
+        form = (len(inputs), *[None if type(value) is Handle else repr(value) for value in frozen])
+        known = self._forms.get(form)
+        if known is not None:
+            inputs += [self.values.read(value) for value in frozen if type(value) is Handle]
+            return known
+        before = len(inputs)
+        made = self.shared(tuple([self._argument(value, inputs) for value in frozen]))
+        if len(inputs) - before == form.count(None):  # no tensor lies deeper, as in a list
+            self._forms[form] = made
+        return made
 
-    def keywords(
-        self, frozen: dict[str, Frozen] | None, inputs: list[TensorInfo]
-    ) -> tuple[tuple[str, Argument], ...]:
+    def keywords(self, frozen: dict[str, Frozen] | None, inputs: list[TensorInfo]) -> _Keywords:
         if not frozen:
             return ()
-        return self.shared(
-            tuple([(key, self._argument(value, inputs)) for key, value in frozen.items()])
-        )
+        values = self.arguments(frozen.values(), inputs)
+        key = (id(values), *frozen)
+        if key not in self._keywords:
+            self._keywords[key] = tuple(zip(frozen, values, strict=True))
+        return self._keywords[key]
 
     def shared(self, value: _Tuple) -> _Tuple:
-        """Return one object for all tuples that look alike. Equality would mix 1, 1.0 and True."""
+        """Return one object for all tuples that look alike."""
         found: _Tuple = self._shared.setdefault(repr(value), value)
         return found
 

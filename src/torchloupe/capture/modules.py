@@ -95,7 +95,7 @@ class ModuleTable:
         return entry
 
     def _describe(self, pending: list[tuple[ModuleEntry, nn.Module]]) -> None:
-        handle_of = self._tensors.find_or_add
+        handles_of = self._tensors.handles_of
         while pending:
             entry, module = pending.pop()
             facts = self._classes.get(type(module))
@@ -107,8 +107,8 @@ class ModuleTable:
             entry.argument_names, entry.arity = signature
             children, parameters, buffers = internals.own_members(module)
             entry.fingerprint = _fingerprint(module, children, parameters, buffers)
-            entry.parameters = [(n, handle_of(t)) for n, t in parameters.items() if t is not None]
-            entry.buffers = [(n, handle_of(t)) for n, t in buffers.items() if t is not None]
+            entry.parameters = handles_of(parameters) if parameters else []
+            entry.buffers = handles_of(buffers) if buffers else []
             entry.children = []
             for name, child in children.items():
                 if child is not None:

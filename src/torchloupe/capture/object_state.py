@@ -2,8 +2,9 @@
 
 import random
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,9 @@ class ModuleState:
         """
         module = self.module
         children, parameters, buffers = internals.own_members(module)
-        is_bound_alike = _same(parameters.values(), self.parameters.values()) and _same(
-            buffers.values(), self.buffers.values()
+        is_bound_alike = _same(
+            (*parameters.values(), *buffers.values()),
+            (*self.parameters.values(), *self.buffers.values()),
         )
         may_differ = changed or with_new_weights or not is_bound_alike
         if may_differ and not self.is_lazy and not self._has_grown(children, parameters):
@@ -97,8 +99,8 @@ def refill(container: Any, saved: list[Any]) -> None:
             container[key] = value
 
 
-def _same(now: Iterable[Any], before: Iterable[Any]) -> bool:
-    return [*map(id, now)] == [*map(id, before)]
+def _same(now: Collection[Any], before: Collection[Any]) -> bool:
+    return len(now) == len(before) and all(map(is_, now, before))
 
 
 class RandomState:

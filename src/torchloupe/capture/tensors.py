@@ -54,6 +54,15 @@ class TensorTable:
     def find_or_add(self, tensor: Tensor) -> Handle:
         return self.find(tensor) or self.add_new(tensor)
 
+    def handles_of(self, members: dict[str, Any]) -> list[tuple[str, Handle]]:
+        """Return the handles of a module's parameters or buffers."""
+        live, found = self.live, []
+        for name, tensor in members.items():
+            if tensor is not None:
+                add = self.find_or_add if id(tensor) in live else self.add_new
+                found.append((name, add(tensor)))
+        return found
+
     def measure(self, handle: Handle, tensor: Tensor) -> Handle:
         if self.probe is not None:
             with internals.unobserved():

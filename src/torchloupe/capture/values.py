@@ -57,11 +57,13 @@ class Values:
         self._recent: dict[int, list[tuple[Handle, TensorInfo]]] = {}  # on each live storage
         self._alone: dict[int, int] = {}  # storages whose end a tensor's weak reference tells
         self._shapes: dict[Any, Shape] = {}
+        self._facts: dict[Any, tuple[Shape, str, str, int]] = {}
         self._texts: dict[Any, str] = {}
 
     def read(self, handle: Handle) -> TensorInfo:
         """Return a tensor's present value, taking in the writes made through its aliases."""
-        handle = identity_of(handle)
+        if handle.details is not None:
+            handle = identity_of(handle)
         state: _State | None = getattr(handle, "state", None)
         if state is None:
             return self._first_read(handle)
@@ -114,22 +116,20 @@ class Values:
     def describe(
         self, handle: Handle, producer: int | None, name: str | None, role: Role
     ) -> TensorInfo:
-        shape = self.shape_of(handle)
+        key = (handle.shape, handle.dtype, handle.device)
+        facts = self._facts.get(key)
+        if facts is None:
+            texts = self.text_of(handle.dtype), self.text_of(handle.device)
+            facts = self._facts[key] = self.shape_of(handle), *texts, _dense_nbytes(handle)
+        shape, dtype, device, nbytes = facts
         value = TensorInfo(
-            self.count,
-            shape,
-            self.text_of(handle.dtype),
-            self.text_of(handle.device),
-            handle.requires_grad,
-            nbytes_of(handle),
-            name,
-            role,
-            producer=producer,
-            storage=self.storage_of(handle, producer),
+            self.count, shape, dtype, device, handle.requires_grad, nbytes, name, role
         )
+        value.producer, value.storage = producer, self.storage_of(handle, producer)
         if (details := handle.details) is not None:
             value.layout, value.specified = details.layout, details.specified
             value.sharding = details.sharding
+            value.nbytes = nbytes if details.nbytes is None else details.nbytes
             if details.measurement is not None:
                 value.stats = stats_of(details.measurement)
                 if value.stats is None:
@@ -228,7 +228,11 @@ class Values:
 def nbytes_of(handle: Handle) -> int:
     if handle.details is not None and handle.details.nbytes is not None:
         return handle.details.nbytes
-    size: int = math.prod(n or 0 for n in handle.shape) * handle.dtype.itemsize
+    return _dense_nbytes(handle)
+
+
+def _dense_nbytes(handle: Handle) -> int:
+    size: int = 0 if None in handle.shape else math.prod(handle.shape) * handle.dtype.itemsize
     return size
 
 

@@ -31,19 +31,44 @@ class Costs(TableView):
 
     def __init__(self, costs: RunCosts) -> None:
         self._costs, self._trace = costs, costs.trace
-        total, memory = Cost(), costs.memory
-        for cost in costs.by_op:
-            total.add(cost)
-        self.macs, self.flops, self.backward_flops = total.macs, total.flops, total.backward_flops
+        self.macs, backward_macs = costs.work.totals(self._trace)
+        self.flops, self.backward_flops = 2 * self.macs, 2 * backward_macs
         self.uncounted = tuple(costs.work.uncounted_names(self._trace))
-        self.param_bytes, self.buffer_bytes = memory.param_bytes, memory.buffer_bytes
-        self.grad_bytes, self.saved_bytes = memory.grad_bytes, memory.saved_bytes
-        self.live_bytes = tuple(memory.live_bytes)
-        self.peak_bytes = max(self.live_bytes, default=self.param_bytes + self.buffer_bytes)
-        ops = self._trace.ops if self._trace.has_timing else ()
-        self._optimizer_seconds = sum(op.seconds or 0 for op in ops if self._trace.step_of(op))
-        self.seconds = total.seconds - self._optimizer_seconds if self._trace.has_timing else None
-        self.backward_seconds = total.backward_seconds if self._trace.has_timing else None
+        self.seconds: float | None = None
+        self.backward_seconds: float | None = None
+        self._optimizer_seconds = 0.0
+        if self._trace.has_timing:
+            ops = self._trace.ops
+            self._optimizer_seconds = sum(op.seconds or 0 for op in ops if self._trace.step_of(op))
+            self.seconds = sum(cost.seconds for cost in costs.by_op) - self._optimizer_seconds
+            self.backward_seconds = sum(cost.backward_seconds for cost in costs.by_op)
+
+    @property
+    def param_bytes(self) -> int:
+        return self._costs.memory.param_bytes
+
+    @property
+    def buffer_bytes(self) -> int:
+        return self._costs.memory.buffer_bytes
+
+    @property
+    def grad_bytes(self) -> int:
+        """The gradients that backward filled."""
+        return self._costs.memory.grad_bytes
+
+    @property
+    def saved_bytes(self) -> int:
+        """What is kept for backward, each storage once, parameters aside."""
+        return self._costs.memory.saved_bytes
+
+    @cached_property
+    def live_bytes(self) -> tuple[int, ...]:
+        """What is alive during each op, weights included."""
+        return tuple(self._costs.memory.live_bytes)
+
+    @cached_property
+    def peak_bytes(self) -> int:
+        return max(self.live_bytes, default=self.param_bytes + self.buffer_bytes)
 
     @property
     def by_op(self) -> tuple[Cost, ...]:
@@ -184,10 +209,7 @@ def _weight(cost: Cost) -> tuple[float, ...]:
 def flops_lines(costs: RunCosts, *, always: bool = False) -> list[tuple[str, Tone]]:
     """Return the totals of a run's arithmetic, and what they leave out."""
     trace, work = costs.trace, costs.work
-    forward = sum(
-        macs for macs, op in zip(work.macs, trace.ops, strict=True) if op.phase == "forward"
-    )
-    backward, names = sum(work.macs) - forward, work.uncounted_names(trace)
+    (forward, backward), names = work.totals(trace), work.uncounted_names(trace)
     if not (always or forward or backward or names):
         return []
     bound = "at least " if names or trace.truncated or trace.error is not None else ""

@@ -31,7 +31,7 @@ from torchloupe.render.caveats import caveat_data, caveat_lines
 from torchloupe.render.costs import flops_lines
 from torchloupe.render.table import Column, Line, Table, Tone
 from torchloupe.render.view import TableView
-from torchloupe.trace import Shape, Trace
+from torchloupe.trace import ModuleCall, Shape, Trace
 
 LeafModule = type | str | Sequence[type | str] | None
 # Without a `max_depth`, the table goes as deep as it can in this many rows.
@@ -144,8 +144,15 @@ class Summary(TableView):
         if id(row) not in self._row_costs:
             total = self._row_costs[id(row)] = Cost()
             for call in outermost_calls(self._trace, row._layers):
-                total.add(self._costs.by_call[call.index])
+                total.add(self._cost_of_call(call))
         return self._row_costs[id(row)]
+
+    @cached_property
+    def _cost_of_call(self) -> Callable[[ModuleCall], Cost]:
+        shown = set(_column_names(self._options.columns, self._trace)) & set(_COST_COLUMNS)
+        if shown <= {"flops"}:
+            return self._costs.work_of
+        return lambda call: self._costs.by_call[call.index]
 
     def _column(self, name: str) -> tuple[Column, Callable[[Row], str]]:
         if name in _COST_COLUMNS:

@@ -1,12 +1,14 @@
 """What a run costs in arithmetic, memory and time."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from torchloupe.analysis.costs.flops import USER_FORMULAS, UserFormula, count_work
 from torchloupe.analysis.costs.memory import MemoryUse
 from torchloupe.errors import LoupeError
-from torchloupe.trace import Trace
+from torchloupe.trace import ModuleCall, Trace
 
 __all__ = ["Cost", "RunCosts", "op_measure", "register_formula"]
 
@@ -74,6 +76,17 @@ class RunCosts:
             if call.parent is not None:
                 totals[call.parent].add(totals[call.index])
         return totals
+
+    def work_of(self, call: ModuleCall) -> Cost:
+        """Return only a call's forward arithmetic, which takes far less finding than the rest."""
+        macs, uncounted = self._macs_before, self.work.uncounted
+        hidden = bisect_left(uncounted, call.stop) - bisect_left(uncounted, call.start)
+        return Cost(macs[call.stop] - macs[call.start], uncounted=hidden)
+
+    @cached_property
+    def _macs_before(self) -> list[int]:
+        pairs = zip(self.trace.ops, self.work.macs, strict=True)
+        return [0, *accumulate([macs if op.phase == "forward" else 0 for op, macs in pairs])]
 
     @cached_property
     def by_module(self) -> dict[str, Cost]:

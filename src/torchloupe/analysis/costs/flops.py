@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from torchloupe.analysis.costs import sequence_products  # noqa: F401  (adds its formulas)
 from torchloupe.analysis.costs.products import FORMULAS, NoFormula, Product, product, sizes
@@ -35,6 +36,12 @@ _PLAIN_PRODUCT_NODES = ("MmBackward0", "AddmmBackward0", "BmmBackward0")
 class Work:
     macs: list[int]  # by op index
     uncounted: list[int]  # indices of the ops that may hide work and have no formula
+
+    def totals(self, trace: Trace) -> tuple[int, int]:
+        """Return the multiply-adds of forward and of backward."""
+        pairs = zip(self.macs, trace.ops, strict=True)
+        forward = sum([macs for macs, op in pairs if op.phase == "forward"])
+        return forward, sum(self.macs) - forward
 
     def uncounted_names(self, trace: Trace) -> Counter[str]:
         return Counter(trace.ops[index].name for index in self.uncounted)
@@ -72,12 +79,15 @@ def _products_of(trace: Trace, op: Op) -> list[Product] | None:
         except (NoFormula, AttributeError, IndexError, TypeError, ValueError):
             return None  # an overload that the formula does not know
     if op.kind == "function":
-        return (
-            None if _MAY_BE_HEAVY.search(op.name) and not _LIGHT_AFTER_ALL.search(op.name) else []
-        )
+        return None if _may_be_heavy(op.name) else []
     if op.kind == "custom":
         return None if _hides_a_kernel(trace, op) else []
     return [] if op.kind == "alias" else None
+
+
+@lru_cache(maxsize=1024)
+def _may_be_heavy(name: str) -> bool:
+    return bool(_MAY_BE_HEAVY.search(name)) and not _LIGHT_AFTER_ALL.search(name)
 
 
 def _hidden_batch(op: Op) -> int:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from torchloupe.analysis.op_arguments import arguments_of, trailing
 from torchloupe.trace import Op, TensorInfo
@@ -40,7 +40,7 @@ def formula(names: str) -> Callable[[Formula], Formula]:
 def sizes(value: Any) -> tuple[int, ...]:
     if not isinstance(value, TensorInfo) or None in value.shape:
         raise NoFormula
-    return tuple(size or 0 for size in value.shape)
+    return cast("tuple[int, ...]", value.shape)
 
 
 def count(value: Any) -> int:
@@ -51,8 +51,13 @@ def count(value: Any) -> int:
 
 
 def product(macs: int, *factors: TensorInfo | Sequence[Any]) -> Product:
-    groups = [[factor] if isinstance(factor, TensorInfo) else factor for factor in factors]
-    return Product(macs, tuple(tuple(v for v in g if isinstance(v, TensorInfo)) for g in groups))
+    groups = [
+        (factor,)
+        if isinstance(factor, TensorInfo)
+        else tuple([value for value in factor if isinstance(value, TensorInfo)])
+        for factor in factors
+    ]
+    return Product(macs, tuple(groups))
 
 
 def two_factors(op: Op) -> tuple[TensorInfo, TensorInfo]:

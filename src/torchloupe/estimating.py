@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from torchloupe.analysis.fitting import bytes_in
+from torchloupe.analysis.costs.budget import bytes_in
 from torchloupe.errors import LoupeError
 from torchloupe.recording import Recording, explain
 from torchloupe.render.estimate import Estimate

@@ -11,7 +11,7 @@ from torchloupe.analysis.costs import RunCosts
 from torchloupe.analysis.diagnosis import diagnose
 from torchloupe.analysis.failure import failure_lines
 from torchloupe.analysis.filters import Names
-from torchloupe.analysis.layer_tree import LayerTree
+from torchloupe.analysis.layers.tree import LayerTree
 from torchloupe.analysis.wording import plural, printable
 from torchloupe.errors import LoupeError
 from torchloupe.files import PathLike, extension_of, write_file

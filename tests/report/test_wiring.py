@@ -6,7 +6,7 @@ import torch
 import torchloupe as loupe
 from cases import faults, hard_models
 from report import runs
-from torchloupe.analysis.report.wiring import lay_out_boxes
+from torchloupe.analysis.report.routing import lay_out_boxes
 from torchloupe.render.report.graph_data import graphs_of
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from torchloupe.analysis.fitting import bytes_in
+from torchloupe.analysis.costs.budget import bytes_in
 from torchloupe.cli.options import MODEL_HELP, ModelRequest, model_options
 from torchloupe.cli.output import deliver, output_option
 from torchloupe.cli.typed_values import dtype_named

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 from torchloupe.analysis.costs import RunCosts
-from torchloupe.analysis.fitting import MAX_BATCH, bytes_in, largest_batch
+from torchloupe.analysis.costs.budget import MAX_BATCH, bytes_in, largest_batch
 from torchloupe.analysis.op_arguments import arguments_of
 from torchloupe.analysis.wording import bytes_text
 from torchloupe.errors import LoupeError

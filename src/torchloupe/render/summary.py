@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from torchloupe.analysis.costs import Cost, RunCosts, require_timing
 from torchloupe.analysis.distributed import local_share, traffic_text
-from torchloupe.analysis.layer_rows import (
+from torchloupe.analysis.layers.rows import (
     Row,
     RowMaker,
     counted_in,
@@ -16,7 +16,7 @@ from torchloupe.analysis.layer_rows import (
     outermost_calls,
     parameters_of,
 )
-from torchloupe.analysis.layer_tree import LayerTree
+from torchloupe.analysis.layers.tree import LayerTree
 from torchloupe.analysis.wording import (
     bytes_text,
     flops_text,

@@ -2,9 +2,9 @@
 
 from torchloupe.analysis.diagnosis.broadcast import find_broadcasts
 from torchloupe.analysis.diagnosis.crash import describe_crash, explain_crash
+from torchloupe.analysis.diagnosis.data_flow import Flow
 from torchloupe.analysis.diagnosis.double_softmax import find_double_softmax
 from torchloupe.analysis.diagnosis.finding import Finding
-from torchloupe.analysis.diagnosis.flow import Flow
 from torchloupe.analysis.diagnosis.in_place import find_bad_writes
 from torchloupe.analysis.diagnosis.no_gradient import find_missing_gradients, has_no_graph
 from torchloupe.analysis.diagnosis.non_finite import find_non_finite

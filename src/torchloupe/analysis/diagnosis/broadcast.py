@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from torchloupe.analysis.diagnosis.axes import Chosen, Kept, step_back
-from torchloupe.analysis.diagnosis.finding import Finding, Writer, subject_of
-from torchloupe.analysis.diagnosis.flow import (
+from torchloupe.analysis.diagnosis.data_flow import (
     CASTS,
     COPIES,
     KEEP_VALUES,
@@ -15,6 +14,7 @@ from torchloupe.analysis.diagnosis.flow import (
     is_state,
     words,
 )
+from torchloupe.analysis.diagnosis.finding import Finding, Writer, subject_of
 from torchloupe.analysis.diagnosis.sizes import tell_sizes
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Shape, TensorInfo

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from torchloupe.analysis.diagnosis.data_flow import Flow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
-from torchloupe.analysis.diagnosis.flow import Flow
 from torchloupe.analysis.wording import listed, plural
 from torchloupe.trace import ModuleInfo, Op, Source, TensorInfo, Trace
 

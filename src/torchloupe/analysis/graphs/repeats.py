@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from torchloupe.analysis.graphs.flow import Step
-from torchloupe.analysis.structure import Run
+from torchloupe.analysis.repetition import Run
 
 # A turn starts where its first item occurs again. Only so many of those places are tried.
 _MAX_PERIODS_TRIED = 24

@@ -5,11 +5,11 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 
 from torchloupe.analysis.graphs.blocks import MAX_CHILDREN, Block, block_tree, in_parts
+from torchloupe.analysis.graphs.captions import block_family, block_names
 from torchloupe.analysis.graphs.diagram import Diagram, Edge
+from torchloupe.analysis.graphs.diagramming import diagram_of
 from torchloupe.analysis.graphs.flow import Flow, Step
-from torchloupe.analysis.graphs.naming import block_family, block_names
 from torchloupe.analysis.graphs.opening import open_to_fit
-from torchloupe.analysis.graphs.view import diagram_of
 from torchloupe.analysis.report.boxes import Box, BoxGraph, Wire
 from torchloupe.analysis.wording import listed, plural, printable, tensor_text
 from torchloupe.trace import TensorInfo

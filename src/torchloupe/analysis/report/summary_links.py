@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from torchloupe.analysis.layer_rows import Row
+from torchloupe.analysis.layers.rows import Row
 from torchloupe.trace import Trace
 
 

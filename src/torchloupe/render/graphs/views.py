@@ -7,11 +7,11 @@ from torchloupe.analysis.filters import Names, as_names
 from torchloupe.analysis.graphs.backward import recorded_flow
 from torchloupe.analysis.graphs.blocks import Block, block_tree
 from torchloupe.analysis.graphs.diagram import Diagram
+from torchloupe.analysis.graphs.diagramming import diagram_of
 from torchloupe.analysis.graphs.flow import Flow
 from torchloupe.analysis.graphs.forward import forward_flow
 from torchloupe.analysis.graphs.opening import open_around, open_calls, open_to_depth, open_to_fit
 from torchloupe.analysis.graphs.scope import calls_within
-from torchloupe.analysis.graphs.view import diagram_of
 from torchloupe.errors import LoupeError
 from torchloupe.render.caveats import caveat_lines
 from torchloupe.render.graphs.graph import Graph

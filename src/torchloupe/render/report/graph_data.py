@@ -10,7 +10,7 @@ from torchloupe.analysis.report.boxes import BoxGraph
 from torchloupe.analysis.report.folding import boxes_of_flow
 from torchloupe.analysis.report.keys import boxes_of_keys
 from torchloupe.analysis.report.layout import Layout
-from torchloupe.analysis.report.wiring import lay_out_boxes
+from torchloupe.analysis.report.routing import lay_out_boxes
 from torchloupe.errors import LoupeError
 from torchloupe.trace import Trace
 

@@ -7,7 +7,7 @@ import zlib
 from string import Template
 
 from torchloupe.analysis.costs import RunCosts
-from torchloupe.analysis.layer_tree import LayerTree
+from torchloupe.analysis.layers.tree import LayerTree
 from torchloupe.analysis.wording import printable
 from torchloupe.render import markup
 from torchloupe.render.report.assets import asset, script, stylesheet

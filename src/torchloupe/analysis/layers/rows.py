@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from torchloupe.analysis.distributed import sharded_text, whole_behind
-from torchloupe.analysis.layer_tree import Layer, LayerTree
-from torchloupe.analysis.structure import find_runs, signature_of_call
+from torchloupe.analysis.layers.tree import Layer, LayerTree
+from torchloupe.analysis.repetition import find_runs, signature_of_call
 from torchloupe.trace import ModuleCall, ParameterInfo, Shape, Trace
 
 _MAX_PERIOD = 8

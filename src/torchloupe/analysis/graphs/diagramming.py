@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Hashable
 
 from torchloupe.analysis.graphs.blocks import Block
+from torchloupe.analysis.graphs.captions import block_family, block_names
 from torchloupe.analysis.graphs.diagram import Diagram, Edge, EdgeKind, Group, Node
 from torchloupe.analysis.graphs.flow import Flow, Held, Link
-from torchloupe.analysis.graphs.naming import block_family, block_names
 from torchloupe.analysis.graphs.stubs import mark_stubs
 from torchloupe.analysis.wording import bytes_text, listed, plural, printable
 

@@ -1,0 +1,1 @@
+"""The module tree as it ran, and the rows that a summary shows of it."""

@@ -8,8 +8,8 @@ from torchloupe.errors import LoupeError
 from torchloupe.recording import Recording
 from torchloupe.render.caveats import caveat_lines
 from torchloupe.render.graphs import Graph
+from torchloupe.render.graphs.from_trace import graph_of_flow
 from torchloupe.render.graphs.style import Direction, Style, ThemeName
-from torchloupe.render.graphs.views import graph_of_flow
 
 
 def autograd_graph(

@@ -11,7 +11,7 @@ from torchloupe.cli.output import deliver, output_option
 from torchloupe.comparing import diff as compare
 from torchloupe.errors import LoupeError
 from torchloupe.render.diff import Diff
-from torchloupe.render.view import TABLE_EXTENSIONS
+from torchloupe.render.tables.view import TABLE_EXTENSIONS
 from torchloupe.trace import Trace
 from torchloupe.trace.file import read_trace
 

@@ -12,7 +12,7 @@ from torchloupe.cli.output import deliver, output_option
 from torchloupe.cli.typed_values import dtype_named
 from torchloupe.errors import LoupeError
 from torchloupe.estimating import estimate as estimate_step
-from torchloupe.render.view import TABLE_EXTENSIONS
+from torchloupe.render.tables.view import TABLE_EXTENSIONS
 
 
 @click.command(epilog=MODEL_HELP)

@@ -13,7 +13,7 @@ from torchloupe.comparing import load
 from torchloupe.errors import LoupeError
 from torchloupe.recording import Recording
 from torchloupe.render.caveats import caveat_lines
-from torchloupe.render.terminal import stdout_is_terminal
+from torchloupe.render.tables.terminal import stdout_is_terminal
 from torchloupe.running import DEFAULT_LIMIT, Watch, describe
 from torchloupe.trace.file import EXTENSIONS
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from torchloupe.analysis.diagnosis import Finding, diagnose
 from torchloupe.analysis.diagnosis.no_gradient import trained_parameters
 from torchloupe.analysis.wording import plural
-from torchloupe.render import terminal
 from torchloupe.render.diagnosis import finding_lines, unchecked_lines
-from torchloupe.render.table import Table, Tone
+from torchloupe.render.tables import terminal
+from torchloupe.render.tables.table import Table, Tone
 from torchloupe.trace import Trace
 
 Identities = Mapping[str, Hashable]  # of parameters, by their names in one step

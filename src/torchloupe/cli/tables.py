@@ -7,7 +7,7 @@ import click
 from torchloupe.cli.options import MODEL_HELP, ModelRequest, exit_if_failed, model_options
 from torchloupe.cli.output import deliver, output_option
 from torchloupe.render.summary import COLUMN_NAMES
-from torchloupe.render.view import TABLE_EXTENSIONS
+from torchloupe.render.tables.view import TABLE_EXTENSIONS
 
 
 @click.command(epilog=MODEL_HELP)

@@ -16,7 +16,7 @@ from torchloupe.capture.live_graph import named_outputs, names_by_address
 from torchloupe.capture.tensors import TensorTable, node_of
 from torchloupe.errors import LoupeError
 from torchloupe.files import write_file
-from torchloupe.render.graphs.layout import lay_out
+from torchloupe.render.graphs.graphviz_layout import lay_out
 
 __all__ = ["make_dot", "make_dot_from_trace", "resize_graph"]
 

@@ -1,7 +1,7 @@
 """The closing lines that every view of a run must carry."""
 
 from torchloupe.analysis.failure import failure_lines
-from torchloupe.render.table import Tone
+from torchloupe.render.tables.table import Tone
 from torchloupe.trace import Trace
 
 _MAX_MESSAGE_LINES = 6

@@ -17,8 +17,8 @@ from torchloupe.analysis.wording import (
     shape_text,
 )
 from torchloupe.render.caveats import caveat_data, caveat_lines
-from torchloupe.render.table import Column, Line, Table, Tone
-from torchloupe.render.view import TableView
+from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.view import TableView
 
 _HEAVIEST = 12
 _AT_PEAK = 5

@@ -7,8 +7,8 @@ from typing import Any, overload
 
 from torchloupe.analysis.diagnosis import Finding
 from torchloupe.render.caveats import caveat_data
-from torchloupe.render.table import Table, Tone
-from torchloupe.render.view import TableView
+from torchloupe.render.tables.table import Table, Tone
+from torchloupe.render.tables.view import TableView
 from torchloupe.trace import Trace
 
 _CODE_LINE = re.compile(r"  \S.*:\d+(   |$)")

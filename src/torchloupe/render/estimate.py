@@ -9,8 +9,8 @@ from torchloupe.analysis.op_arguments import arguments_of
 from torchloupe.analysis.wording import bytes_text
 from torchloupe.errors import LoupeError
 from torchloupe.render.costs import flops_lines
-from torchloupe.render.table import Column, Line, Table, Tone
-from torchloupe.render.view import TableView
+from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.view import TableView
 from torchloupe.trace import Op, Trace
 
 _PARTS = (

@@ -22,8 +22,8 @@ from torchloupe.analysis.wording import (
 )
 from torchloupe.errors import LoupeError
 from torchloupe.render.caveats import caveat_data, caveat_lines
-from torchloupe.render.table import Column, Line, Table, Tone
-from torchloupe.render.view import TableView
+from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.view import TableView
 from torchloupe.trace import Op, Stats, TensorInfo, Trace
 
 _MAX_TENSORS = 4

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from torchloupe.analysis.wording import bytes_text, plural
-from torchloupe.render.table import Column, Line, Table, Tone
-from torchloupe.render.view import TableView
+from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.view import TableView
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from typing import Any
 from torchloupe.analysis.wording import printable
 from torchloupe.errors import LoupeError
 from torchloupe.files import PathLike, write_file
-from torchloupe.render.markup import csv_text
+from torchloupe.render.tables.markup import csv_text
 
 __all__ = ["compare_logs", "export_log"]
 

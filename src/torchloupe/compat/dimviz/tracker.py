@@ -11,9 +11,9 @@ from torchloupe.analysis.wording import plural, shape_text
 from torchloupe.compat.dimviz.exporter import column_titles
 from torchloupe.compat.dimviz.names import friendly_name, is_ignored, spellings
 from torchloupe.recording import Recording
-from torchloupe.render import terminal
 from torchloupe.render.caveats import caveat_lines
-from torchloupe.render.table import Column, Line, Table, Tone
+from torchloupe.render.tables import terminal
+from torchloupe.render.tables.table import Column, Line, Table, Tone
 from torchloupe.running import watch
 from torchloupe.trace import Op, TensorInfo
 

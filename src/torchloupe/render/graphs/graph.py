@@ -10,10 +10,10 @@ from torchloupe.analysis.wording import listed, plural, printable
 from torchloupe.errors import LoupeError
 from torchloupe.files import PathLike, extension_of, target_of, write_file
 from torchloupe.render.graphs.dot import dot_text
-from torchloupe.render.graphs.layout import TIME_LIMIT, lay_out
+from torchloupe.render.graphs.graphviz_layout import TIME_LIMIT, lay_out
 from torchloupe.render.graphs.mermaid import mermaid_text
 from torchloupe.render.graphs.style import Style
-from torchloupe.render.terminal import for_stdout
+from torchloupe.render.tables.terminal import for_stdout
 
 GRAPH_EXTENSIONS = (".svg", ".png", ".pdf", ".dot", ".gv", ".mmd", ".mermaid")
 MAX_NODES = 5000

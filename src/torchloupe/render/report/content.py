@@ -20,7 +20,7 @@ from torchloupe.render.report.run_data import RunData
 from torchloupe.render.report.sources import Sources
 from torchloupe.render.report.texts import Texts
 from torchloupe.render.summary import Summary
-from torchloupe.render.table import Table, Tone
+from torchloupe.render.tables.table import Table, Tone
 from torchloupe.trace import Trace
 
 _MAX_PLAIN_LINES = 200

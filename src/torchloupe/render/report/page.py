@@ -9,10 +9,10 @@ from string import Template
 from torchloupe.analysis.costs import RunCosts
 from torchloupe.analysis.layers.tree import LayerTree
 from torchloupe.analysis.wording import printable
-from torchloupe.render import markup
 from torchloupe.render.report.assets import asset, script, stylesheet
 from torchloupe.render.report.content import Content
 from torchloupe.render.summary import Summary
+from torchloupe.render.tables import markup
 from torchloupe.trace import Trace
 from torchloupe.trace.collector import collector_paused
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from torchloupe.files import PathLike, extension_of, write_file
-from torchloupe.render import markup, terminal
-from torchloupe.render.table import Table
+from torchloupe.render.tables import markup, terminal
+from torchloupe.render.tables.table import Table
 
 TABLE_EXTENSIONS = (".txt", ".log", ".md", ".markdown", ".csv", ".json", ".html", ".htm")
 # A notebook or a prompt shows a result unasked, so there a long one is cut.

@@ -6,10 +6,10 @@ from importlib.resources import files
 
 from torchloupe.analysis.diff import Comparison, Row
 from torchloupe.analysis.wording import module_text
-from torchloupe.render.diff_findings import side_names
-from torchloupe.render.diff_rows import Fold, result_text
-from torchloupe.render.markup import html_block, html_text
-from torchloupe.render.table import Tone
+from torchloupe.render.diff.folding import Fold, result_text
+from torchloupe.render.diff.sentences import side_names
+from torchloupe.render.tables.markup import html_block, html_text
+from torchloupe.render.tables.table import Tone
 from torchloupe.trace import Op, Trace
 
 _MARKS = {"added": "+", "removed": "−", "changed": "~", "equal": ""}

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from rich.cells import cell_len, chop_cells
 
-from torchloupe.render.table import Column, Line, Table
+from torchloupe.render.tables.table import Column, Line, Table
 
 GAP = "  "
 _NARROWEST = 8

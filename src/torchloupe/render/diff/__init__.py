@@ -8,14 +8,14 @@ from typing import Any
 from torchloupe.analysis.diff import Comparison, Row
 from torchloupe.analysis.wording import module_text
 from torchloupe.files import PathLike, extension_of, write_file
-from torchloupe.render import diff_findings as findings
-from torchloupe.render import terminal
 from torchloupe.render.caveats import caveat_data
-from torchloupe.render.diff_html import diff_html
-from torchloupe.render.diff_rows import Fold, folded_rows, result_text, short_arguments
-from torchloupe.render.markup import html_page
-from torchloupe.render.table import Column, Line, Table, Tone
-from torchloupe.render.view import TABLE_EXTENSIONS, TableView
+from torchloupe.render.diff import sentences
+from torchloupe.render.diff.folding import Fold, folded_rows, result_text, short_arguments
+from torchloupe.render.diff.side_by_side import diff_html
+from torchloupe.render.tables import terminal
+from torchloupe.render.tables.markup import html_page
+from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.view import TABLE_EXTENSIONS, TableView
 from torchloupe.trace import Op, Trace
 
 _MOST_PRINTED = 200
@@ -56,7 +56,7 @@ class Diff(TableView):
 
     @cached_property
     def _totals(self) -> tuple[dict[str, int], dict[str, int]]:
-        return findings.totals_of(self._comparison.a), findings.totals_of(self._comparison.b)
+        return sentences.totals_of(self._comparison.a), sentences.totals_of(self._comparison.b)
 
     @property
     def _title(self) -> str:
@@ -65,14 +65,14 @@ class Diff(TableView):
     def _findings(self) -> list[tuple[str, Tone]]:
         comparison = self._comparison
         # Ranks that disagree stopped at different points, so their totals tell nothing.
-        totals = () if comparison.disagreement else findings.total_lines(*self._totals)
+        totals = () if comparison.disagreement else sentences.total_lines(*self._totals)
         return [
-            *findings.circumstance_lines(comparison),
-            *findings.verdict_lines(comparison, bool(self)),
+            *sentences.circumstance_lines(comparison),
+            *sentences.verdict_lines(comparison, bool(self)),
             *totals,
-            *findings.caveats_of_both(comparison),
-            *findings.value_lines(comparison),
-            *findings.rank_lines(comparison),
+            *sentences.caveats_of_both(comparison),
+            *sentences.value_lines(comparison),
+            *sentences.rank_lines(comparison),
         ]
 
     def _table(self, most: int | None = None) -> Table:

@@ -10,7 +10,7 @@ from importlib.resources import files
 from typing import Any
 
 from torchloupe.analysis.wording import printable
-from torchloupe.render.table import Table
+from torchloupe.render.tables.table import Table
 
 # An underscore between letters is plain text, and escaping those would spoil every name.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")

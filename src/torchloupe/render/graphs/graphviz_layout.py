@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from torchloupe.errors import LoupeError
-from torchloupe.render.graphs import layout_child
+from torchloupe.render.graphs import graphviz_layout_child
 
 TIME_LIMIT = 30.0
 
@@ -28,8 +28,10 @@ def lay_out(
     # The user's folder stays off the path: a file there must not stand in for a library.
     paths = [str(path) for path in sys.path[not sys.flags.safe_path :] if path]
     paths += [path for path in sys.path[:1] if path.endswith((".zip", "site-packages"))]
-    done = run(sys.executable, "-I", "-S", layout_child.__file__, engine, file_format, *paths)
-    if done.returncode == layout_child.NO_LIBRARY:
+    done = run(
+        sys.executable, "-I", "-S", graphviz_layout_child.__file__, engine, file_format, *paths
+    )
+    if done.returncode == graphviz_layout_child.NO_LIBRARY:
         program = shutil.which("dot")
         if program is None:
             raise LoupeError(

@@ -9,8 +9,8 @@ from itertools import zip_longest
 from rich.style import Style
 
 from torchloupe.analysis.wording import printable
-from torchloupe.render.fitting import BETWEEN_WORDS, GAP, fit, width_of, wrap
-from torchloupe.render.table import Line, Table, Tone
+from torchloupe.render.tables.table import Line, Table, Tone
+from torchloupe.render.tables.widths import BETWEEN_WORDS, GAP, fit, width_of, wrap
 
 _STYLES: dict[Tone, Style] = {
     "plain": Style.null(),

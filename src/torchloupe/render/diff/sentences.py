@@ -12,7 +12,7 @@ from torchloupe.analysis.diff.values import Parting
 from torchloupe.analysis.distributed import collective_text, group_text
 from torchloupe.analysis.wording import bytes_text, flops_text, listed, module_text, plural
 from torchloupe.render.caveats import caveat_lines
-from torchloupe.render.table import Tone
+from torchloupe.render.tables.table import Tone
 from torchloupe.trace import Collective, Op, TensorInfo, Trace
 
 Lines = Iterator[tuple[str, Tone]]

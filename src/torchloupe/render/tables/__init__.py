@@ -1,0 +1,1 @@
+"""A table described once, and drawn as text, HTML, Markdown or CSV."""

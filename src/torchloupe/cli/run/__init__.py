@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from torchloupe.cli.run_output import Destination, step_to_save
-from torchloupe.cli.run_script import Program, exit_status, print_traceback
-from torchloupe.cli.run_signals import SignalGuard
-from torchloupe.cli.run_steps import KeptSteps
+from torchloupe.cli.run.saving import Destination, step_to_save
+from torchloupe.cli.run.script import Program, exit_status, print_traceback
+from torchloupe.cli.run.signals import SignalGuard
+from torchloupe.cli.run.steps import KeptSteps
 from torchloupe.import_hook import once_imported
 from torchloupe.running import DEFAULT_LIMIT
 from torchloupe.trace import RunError

@@ -8,9 +8,10 @@ import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType, TracebackType
 
+import torchloupe
 from torchloupe.errors import LoupeError
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PACKAGE = os.path.dirname(torchloupe.__file__) + os.sep
 _INTERRUPTED = 130
 
 

@@ -8,7 +8,7 @@ import click
 
 from torchloupe.analysis.distributed import collective_text
 from torchloupe.analysis.wording import printable
-from torchloupe.cli.run_steps import KeptSteps
+from torchloupe.cli.run.steps import KeptSteps
 from torchloupe.errors import LoupeError
 from torchloupe.files import extension_of, target_of
 from torchloupe.recording import Recording

@@ -12,7 +12,7 @@ from torchloupe import LoupeError
 from torchloupe.cli.export import export as command
 from torchloupe.compat import thexport
 from torchloupe.thnets import export, exporting
-from torchloupe.thnets.network import load_as_module
+from torchloupe.thnets.interpreter.network import load_as_module
 
 
 class Apply(nn.Module):

@@ -11,7 +11,7 @@ import torch
 
 import torchloupe as loupe
 from torchloupe.thnets.format import HEADER
-from torchloupe.thnets.network import load_as_module
+from torchloupe.thnets.interpreter.network import load_as_module
 
 GOLDEN = Path(__file__).parent / "golden"
 NAMES = "add_raw aliasing batch_softmax classifier pooling recipes slice_rank3 transposed_conv"

@@ -18,7 +18,7 @@ from torchloupe.cli.typed_values import ConstructorArguments, InputSpec
 from torchloupe.cli.weights import load_weights
 from torchloupe.errors import LoupeError
 from torchloupe.recording import Recording
-from torchloupe.thnets.network import load_as_module
+from torchloupe.thnets.interpreter.network import load_as_module
 
 
 @dataclass(frozen=True, slots=True)

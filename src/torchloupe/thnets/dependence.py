@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from torchloupe.thnets import rules
+from torchloupe.thnets.recipes import rules
 from torchloupe.trace import Op, TensorInfo, Trace
 
 

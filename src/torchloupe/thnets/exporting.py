@@ -17,9 +17,9 @@ from torchloupe.capture import internals
 from torchloupe.errors import LoupeError
 from torchloupe.files import PathLike, replacing, target_of
 from torchloupe.thnets.example import Example, run_example
+from torchloupe.thnets.interpreter.network import load_as_module
+from torchloupe.thnets.interpreter.plain_layers import Softmax
 from torchloupe.thnets.lowering import lower
-from torchloupe.thnets.network import load_as_module
-from torchloupe.thnets.plain_layers import Softmax
 from torchloupe.thnets.refusal import refusal
 from torchloupe.thnets.result import Check, Export
 from torchloupe.thnets.writer import write_network

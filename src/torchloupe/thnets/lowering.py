@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 
 from torchloupe.analysis.wording import plural, shape_text
-from torchloupe.thnets import rules
-from torchloupe.thnets.arithmetic import FLAT_SCALE
-from torchloupe.thnets.channels import rearranged
 from torchloupe.thnets.dependence import depending_on, needed_for, plain_name, values_read
 from torchloupe.thnets.example import MAX_OPS, Example
-from torchloupe.thnets.flat_scales import expand_flat_scale, merge_flat_scales
 from torchloupe.thnets.format import MAX_DEPTH, MAX_INPUT_CHANNELS, Function
+from torchloupe.thnets.recipes import rules
+from torchloupe.thnets.recipes.arithmetic import FLAT_SCALE
+from torchloupe.thnets.recipes.channels import rearranged
+from torchloupe.thnets.recipes.flat_scales import expand_flat_scale, merge_flat_scales
+from torchloupe.thnets.recipes.values import Unsupported, Value, computed
 from torchloupe.thnets.refusal import place_of, refusal, refusal_of_ops
-from torchloupe.thnets.values import Unsupported, Value, computed
 from torchloupe.thnets.writer import MAX_SHARED, functions_of, too_deep, use_counts
 from torchloupe.trace import Argument, Op, Operand, Slice, Symbol, TensorInfo
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torchloupe.thnets.format import Array
-from torchloupe.thnets.values import Unsupported, Value, computed, constant, zeros
+from torchloupe.thnets.recipes.values import Unsupported, Value, computed, constant, zeros
 
 
 def cat(tensors: Sequence[Any], dim: int = 0, *, axis: int | None = None) -> Value:

@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from torchloupe.thnets.arithmetic import scale
-from torchloupe.thnets.convolutions import pad, pair
 from torchloupe.thnets.format import Pair, pooled_size
-from torchloupe.thnets.values import Unsupported, Value, constant
+from torchloupe.thnets.recipes.arithmetic import scale
+from torchloupe.thnets.recipes.convolutions import pad, pair
+from torchloupe.thnets.recipes.values import Unsupported, Value, constant
 
 _WHOLE_AXIS = 0  # as a kernel size
 

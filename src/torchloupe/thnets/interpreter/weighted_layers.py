@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from torchloupe.thnets.format import Function
-from torchloupe.thnets.layer import Layer
+from torchloupe.thnets.interpreter.layer import Layer
 
 
 class ConvNd(Layer):

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from torchloupe.errors import LoupeError
 from torchloupe.files import PathLike
-from torchloupe.thnets import plain_layers, pool_layers, weighted_layers
 from torchloupe.thnets.format import MAX_RANK, Function
-from torchloupe.thnets.layer import Layer, dense, from_buffer_start
+from torchloupe.thnets.interpreter import plain_layers, pool_layers, weighted_layers
+from torchloupe.thnets.interpreter.layer import Layer, dense, from_buffer_start
 from torchloupe.thnets.reader import FormatError, read_network
 
 # Each function's class, and the stem of its layers' names.

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from torchloupe.thnets import arithmetic, channels, convolutions, pools
-from torchloupe.thnets.values import Value
+from torchloupe.thnets.recipes import arithmetic, channels, convolutions, pools
+from torchloupe.thnets.recipes.values import Value
 
 _RECIPES: dict[str, Callable[..., Value]] = {
     "abs absolute": arithmetic.absolute,

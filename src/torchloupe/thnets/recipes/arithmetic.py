@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from torchloupe.thnets.format import FLOAT_MAX, Array
-from torchloupe.thnets.values import Unsupported, Value, computed, constant
+from torchloupe.thnets.recipes.values import Unsupported, Value, computed, constant
 
 # A stand-in for `a·x + c` on flat values, which `flat_scales.py` turns into a real function.
 FLAT_SCALE = "FlatScale"

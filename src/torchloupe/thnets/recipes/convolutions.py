@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from torchloupe.thnets.arithmetic import scale
-from torchloupe.thnets.channels import concatenated, picked
 from torchloupe.thnets.format import Array, Pair
-from torchloupe.thnets.values import Unsupported, Value, computed, constant, zeros
+from torchloupe.thnets.recipes.arithmetic import scale
+from torchloupe.thnets.recipes.channels import concatenated, picked
+from torchloupe.thnets.recipes.values import Unsupported, Value, computed, constant, zeros
 
 # Narrower slices make a slightly smaller file of many more functions.
 _SLICE_CHANNELS = 32

@@ -9,7 +9,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from torchloupe.thnets.format import Function
-from torchloupe.thnets.layer import MAX_RESULT_ELEMENTS, Layer, channel_axis, from_buffer_start
+from torchloupe.thnets.interpreter.layer import (
+    MAX_RESULT_ELEMENTS,
+    Layer,
+    channel_axis,
+    from_buffer_start,
+)
 
 
 class Threshold(Layer):

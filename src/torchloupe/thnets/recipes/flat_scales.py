@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from torchloupe.thnets.arithmetic import FLAT_SCALE
 from torchloupe.thnets.format import Function
-from torchloupe.thnets.values import check_size
+from torchloupe.thnets.recipes.arithmetic import FLAT_SCALE
+from torchloupe.thnets.recipes.values import check_size
 from torchloupe.thnets.writer import functions_of, use_counts
 
 

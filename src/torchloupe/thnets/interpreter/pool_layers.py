@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from torchloupe.thnets.format import FLOAT_MAX, Function, Pair, pooled_size
-from torchloupe.thnets.layer import Layer
+from torchloupe.thnets.interpreter.layer import Layer
 
 
 class _Pool(Layer):

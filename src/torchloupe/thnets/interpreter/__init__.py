@@ -1,0 +1,1 @@
+"""A `.net` file as a torch module that computes what the runtime does."""

@@ -1,0 +1,1 @@
+"""How each torch op is built from the runtime's few functions."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from torchloupe.analysis.kinds import data_operands
 from torchloupe.trace import Op, Trace
 
 Names = str | Iterable[str] | None
@@ -14,7 +15,7 @@ def as_names(names: Names) -> list[str]:
 
 def changes_shape(op: Op) -> bool:
     """Return whether an op's results differ in shape from the data that it was given."""
-    data = [v for v in op.operands if v.role not in ("parameter", "buffer")] or op.operands
+    data = data_operands(op)
     return bool(op.results) and (not data or any(v.shape != data[0].shape for v in op.results))
 
 

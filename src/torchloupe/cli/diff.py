@@ -6,6 +6,7 @@ import click
 
 from torchloupe.analysis.diff import Comparison
 from torchloupe.analysis.diff.ranks import are_ranks_of_one_job, first_disagreement
+from torchloupe.analysis.kinds import POINT_TO_POINT
 from torchloupe.analysis.wording import listed
 from torchloupe.cli.output import deliver, output_option
 from torchloupe.comparing import diff as compare
@@ -80,7 +81,7 @@ def _neighbours(traces: list[Trace]) -> list[tuple[Trace, Trace]]:
     pairs = set()
     for rank, trace in by_rank.items():
         groups = {
-            (c.ranks if c.name not in ("send", "recv") else (c.peer,)) for c in trace.collectives
+            (c.ranks if c.name not in POINT_TO_POINT else (c.peer,)) for c in trace.collectives
         }
         for ranks in groups:
             members = sorted({r for r in (*ranks, rank) if r is not None and r in by_rank})

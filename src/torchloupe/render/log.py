@@ -8,6 +8,7 @@ from typing import Any
 
 from torchloupe.analysis.distributed import group_text, peer_text, placement_text
 from torchloupe.analysis.filters import Names, as_names, is_within, select_ops
+from torchloupe.analysis.kinds import data_operands
 from torchloupe.analysis.wording import (
     arguments_text,
     bytes_text,
@@ -86,9 +87,8 @@ class Log(TableView):
         return Table(f"Ops of {self._trace.title}", columns, lines, footer).without_empty_columns()
 
     def _lines(self, op: Op, shows_device: bool) -> list[Line]:
-        # Weights would crowd out the data, so they show only where they are all there is.
-        data = [value for value in op.operands if value.role not in ("parameter", "buffer")]
-        inputs = op.operands if op.error or not data else data
+        # Weights would crowd out the data, but may be why an op failed.
+        inputs = op.operands if op.error else data_operands(op)
         outputs = _tensors_text(op.results, shows_device)
         if op.error is not None:
             outputs = f"raised {op.error.partition(':')[0]}"

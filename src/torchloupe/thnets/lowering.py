@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torchloupe.analysis.kinds import is_state
 from torchloupe.analysis.wording import plural, shape_text
 from torchloupe.thnets.dependence import depending_on, needed_for, plain_name, values_read
 from torchloupe.thnets.example import MAX_OPS, Example
@@ -124,7 +125,7 @@ class _Lowering:
             self._note_origin(value.function, op)
 
     def _is_needed_state(self, tensor: TensorInfo) -> bool:
-        return tensor.role in ("parameter", "buffer") and tensor.storage in self._needed_storages
+        return is_state(tensor) and tensor.storage in self._needed_storages
 
     def _note_origin(self, function: Function | None, op: Op) -> None:
         pending = [function]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from torchloupe.analysis.costs.products import NoFormula, einsum_axes
-from torchloupe.analysis.diagnosis.data_flow import JOINS, PERMUTES, RESHAPES, is_state, words
+from torchloupe.analysis.kinds import JOINS, PERMUTES, RESHAPES, is_state, words
 from torchloupe.analysis.op_arguments import arguments_of, trailing
 from torchloupe.trace import Op, Slice, Symbol, TensorInfo
 

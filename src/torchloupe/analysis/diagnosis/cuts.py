@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from torchloupe.analysis.diagnosis.data_flow import VALUE_READS, Flow, is_float
+from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.kinds import VALUE_READS, is_float
 from torchloupe.trace import Op, TensorInfo
 
 _CHECKPOINT = "CheckpointFunction.apply"

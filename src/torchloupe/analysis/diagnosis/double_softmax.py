@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from torchloupe.analysis.diagnosis.data_flow import JOINS, KEEP_VALUES, Flow, is_loss, words
+from torchloupe.analysis.diagnosis.data_flow import Flow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer, subject_of
+from torchloupe.analysis.kinds import JOINS, KEEP_VALUES, is_loss, words
 from torchloupe.trace import Op, TensorInfo
 
 _LOGITS, _LOGARITHMS = "logits", "log-probabilities"

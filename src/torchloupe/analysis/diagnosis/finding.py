@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from torchloupe.analysis.code import read_code
+from torchloupe.analysis.kinds import is_state
 from torchloupe.analysis.wording import printable
 from torchloupe.trace import ModuleInfo, Op, Source, TensorInfo, Trace
 
@@ -63,7 +64,7 @@ class Writer:
         """End a sentence with where a tensor that no recorded op made came from."""
         sighting = self.trace.sightings.get(value.id)
         read_code(self.trace)
-        if sighting is None or value.role in ("parameter", "buffer"):
+        if sighting is None or is_state(value):
             self.say(text)
         elif sighting.made_at is not None:
             self.say_at(f"{text}, made", sighting.made_at)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from torchloupe.analysis.diagnosis.data_flow import KEEP_VALUES, Flow, is_state
+from torchloupe.analysis.diagnosis.data_flow import Flow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer, name_of, subject_of
+from torchloupe.analysis.kinds import KEEP_VALUES, is_state
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, SavedTensor
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from torchloupe.analysis.costs.products import NoFormula, count
 from torchloupe.analysis.diagnosis.axes import Axis
-from torchloupe.analysis.diagnosis.data_flow import is_float
 from torchloupe.analysis.diagnosis.type_rules import index_operand
+from torchloupe.analysis.kinds import is_float
 from torchloupe.analysis.op_arguments import arguments_of, resolve
 from torchloupe.trace import Op, Symbol, TensorInfo
 

@@ -5,7 +5,8 @@ from functools import cached_property
 
 from torchloupe.analysis.code import is_library
 from torchloupe.analysis.diagnosis.cuts import CHECKPOINT, NO_GRAD, Cut
-from torchloupe.analysis.diagnosis.data_flow import JOINS, VALUE_READS, Flow
+from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.kinds import JOINS, VALUE_READS
 from torchloupe.trace import ModuleCall, ModuleInfo, Op, Source
 
 _CHOICES = VALUE_READS | {"nonzero", "unique", "bincount"}

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from torchloupe.analysis.diagnosis.data_flow import is_float, is_state
+from torchloupe.analysis.kinds import is_float, is_state
 from torchloupe.trace import Op, TensorInfo
 
 _ONE_DTYPE = re.compile(

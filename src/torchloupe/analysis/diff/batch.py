@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+from torchloupe.analysis.kinds import is_state, words
 from torchloupe.trace import Argument, Shape, Slice, TensorInfo, Trace
 
 # Ops with an argument that may be a size. In any other, a 1 that became a 2 is a real change.
-_TAKE_SIZES = frozenset(
+_TAKE_SIZES = words(
     """view reshape expand broadcast_to repeat tile repeat_interleave unflatten narrow split
     getitem setitem as_strided resize_ zeros ones empty full rand randn randint randperm arange eye
-    new_zeros new_ones new_empty new_full div div_ truediv""".split()  # noqa: SIM905
+    new_zeros new_ones new_empty new_full div div_ truediv"""
 )
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 
@@ -51,7 +52,7 @@ def inputs_of(trace: Trace) -> list[TensorInfo]:
     if not given:
         read = (value for op in trace.ops for value in op.inputs)
         given = [value for value in read if value.role == "constant"]
-    return [value for value in dict.fromkeys(given) if value.role not in ("parameter", "buffer")]
+    return [value for value in dict.fromkeys(given) if not is_state(value)]
 
 
 def batch_change(a: Trace, b: Trace) -> BatchChange | None:

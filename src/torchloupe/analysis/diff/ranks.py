@@ -3,9 +3,8 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
+from torchloupe.analysis.kinds import POINT_TO_POINT
 from torchloupe.trace import Collective, Trace
-
-_POINT_TO_POINT = ("send", "recv")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +47,7 @@ def _conversations(trace: Trace, other: Trace) -> dict[Hashable, dict[int, Colle
     is_open_here = any(c.name == "recv" and c.peer is None for c in trace.collectives)
     for item in trace.collectives:
         key: Hashable = item.group
-        if item.name in _POINT_TO_POINT:
+        if item.name in POINT_TO_POINT:
             is_send = item.name == "send"
             if item.peer != other.rank or (is_open if is_send else is_open_here):
                 continue
@@ -70,12 +69,12 @@ def _disagreements(
             position = next(n for n, known in enumerate(trace.collectives) if known is item)
             yield Disagreement(x, y, slip, position)
             return
-        if x.name not in _POINT_TO_POINT and x.peer is None and str(x.source) != str(y.source):
+        if x.name not in POINT_TO_POINT and x.peer is None and str(x.source) != str(y.source):
             slip = slip or (x, y)
 
 
 def _fit(a: Collective, b: Collective) -> bool:
-    if a.name in _POINT_TO_POINT:
+    if a.name in POINT_TO_POINT:
         return (a.nbytes, a.dtype) == (b.nbytes, b.dtype)
     if (a.name, a.dtype, a.reduction, a.peer) != (b.name, b.dtype, b.reduction, b.peer):
         return False

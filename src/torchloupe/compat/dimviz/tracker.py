@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
 from typing import Any, ParamSpec, Self, TypeVar
 
+from torchloupe.analysis.kinds import data_operands
 from torchloupe.analysis.wording import plural, shape_text
 from torchloupe.compat.dimviz.exporter import column_titles
 from torchloupe.compat.dimviz.names import friendly_name, is_ignored, spellings
@@ -106,7 +107,7 @@ class DimVizTracker:
             return
         name = friendly_name(op)
         self._counts[name] += 1
-        data = [v for v in op.operands if v.role not in ("parameter", "buffer")] or op.operands
+        data = data_operands(op)
         inputs = " + ".join(dict.fromkeys(map(_shape, data)))
         outputs = "failed" if has_failed else " | ".join(map(_shape, op.results))
         is_wanted = self.filter_ops is None or not self.filter_ops.isdisjoint(spellings(op))

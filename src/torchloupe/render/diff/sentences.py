@@ -10,6 +10,7 @@ from torchloupe.analysis.diff.model import parameters_of
 from torchloupe.analysis.diff.ranks import Disagreement, shared_count
 from torchloupe.analysis.diff.values import Parting
 from torchloupe.analysis.distributed import collective_text, group_text
+from torchloupe.analysis.kinds import POINT_TO_POINT
 from torchloupe.analysis.wording import bytes_text, flops_text, listed, module_text, plural
 from torchloupe.render.caveats import caveat_lines
 from torchloupe.render.tables.table import Tone
@@ -172,7 +173,7 @@ def rank_lines(comparison: Comparison) -> Lines:
 def _disagreement_lines(comparison: Comparison, found: Disagreement) -> Lines:
     known = found.a or found.b
     assert known is not None
-    what = "message" if known.name in ("send", "recv") else "collective"
+    what = "message" if known.name in POINT_TO_POINT else "collective"
     yield (
         f"The ranks first disagree on {what} {known.number + 1:,} of {group_text(known)}:",
         "error",

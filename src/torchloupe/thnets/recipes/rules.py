@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from torchloupe.analysis.kinds import words
 from torchloupe.thnets.recipes import arithmetic, channels, convolutions, pools
 from torchloupe.thnets.recipes.values import Value
 
@@ -71,23 +72,19 @@ _REASONS = {
 }
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 RECIPES = {name: recipe for names, recipe in _RECIPES.items() for name in names.split()}
 REASONS = {name: reason for names, reason in _REASONS.items() for name in names.split()}
 # These keep the elements and their order.
-RESHAPES = _words("""view view_as reshape reshape_as flatten unflatten ravel squeeze unsqueeze clone
+RESHAPES = words("""view view_as reshape reshape_as flatten unflatten ravel squeeze unsqueeze clone
     contiguous detach data alias requires_grad to type type_as float cpu cuda positive pos
     double half bfloat16 long int""")
 # These move elements by a pattern, which is found by running them on the elements' indices.
-MOVES = _words("""getitem narrow select chunk split split_with_sizes tensor_split unbind flip roll
+MOVES = words("""getitem narrow select chunk split split_with_sizes tensor_split unbind flip roll
     index_select permute transpose swapaxes swapdims movedim moveaxis t T mT expand expand_as repeat
     tile repeat_interleave channel_shuffle""")
 # These take only a shape, a dtype or a device from their tensors, or from all but the first.
-READ_NO_VALUES = _words("zeros_like ones_like full_like new_zeros new_ones new_full")
-READ_ONLY_FIRST = _words("to type_as view_as reshape_as expand_as")
-PRODUCTS = _words("mul multiply div divide truediv true_divide matmul mm linear")
-RANDOM = _words("""rand randn randint randperm rand_like randn_like randint_like bernoulli normal
+READ_NO_VALUES = words("zeros_like ones_like full_like new_zeros new_ones new_full")
+READ_ONLY_FIRST = words("to type_as view_as reshape_as expand_as")
+PRODUCTS = words("mul multiply div divide truediv true_divide matmul mm linear")
+RANDOM = words("""rand randn randint randperm rand_like randn_like randint_like bernoulli normal
     uniform random exponential multinomial poisson""")

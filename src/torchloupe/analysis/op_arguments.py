@@ -1,9 +1,24 @@
-"""Reading an op's arguments by name, however they were passed."""
+"""Reading an op's arguments and their sizes, however they were passed."""
 
+import math
+import re
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
-from torchloupe.trace import Argument, Op, Operand
+from torchloupe.trace import Argument, Op, Operand, TensorInfo
+
+_ATTENTION_ARGUMENTS = """query key value embed_dim_to_check num_heads in_proj_weight in_proj_bias
+    bias_k bias_v add_zero_attn dropout_p out_proj_weight out_proj_bias training key_padding_mask
+    need_weights attn_mask use_separate_proj_weight q_proj_weight k_proj_weight v_proj_weight
+    static_k"""
+
+
+class UnknownOverload(Exception):
+    """An op was called in a way that a rule or a formula does not cover."""
+
+
+# A rule reads the arguments that it expects without checking them, and so fails in these ways.
+OVERLOAD_ERRORS = (UnknownOverload, AttributeError, IndexError, TypeError, ValueError)
 
 
 def arguments_of(op: Op, names: str, **defaults: Any) -> list[Any]:
@@ -39,3 +54,50 @@ def trailing(op: Op, keyword: str = "") -> tuple[Any, ...]:
         values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
     )
     return found
+
+
+def attention_arguments(op: Op) -> dict[str, Any]:
+    """Return the arguments of `multi_head_attention_forward` by name."""
+    values = arguments_of(op, _ATTENTION_ARGUMENTS)
+    return dict(zip(_ATTENTION_ARGUMENTS.split(), values, strict=True))
+
+
+def sizes(value: Any) -> tuple[int, ...]:
+    if not isinstance(value, TensorInfo) or None in value.shape:
+        raise UnknownOverload
+    return cast("tuple[int, ...]", value.shape)
+
+
+def count(value: Any) -> int:
+    """Return how many numbers a tensor holds, which for a sparse one is fewer than its shape."""
+    if isinstance(value, TensorInfo) and value.specified is not None and value.layout != "strided":
+        return value.specified
+    return math.prod(sizes(value))
+
+
+def two_factors(op: Op) -> tuple[TensorInfo, TensorInfo]:
+    """Return the left and the right side of a product, in whatever order its keywords came."""
+    first, second = op.operands[:2]
+    return (second, first) if arguments_of(op, "input|self")[0] is second else (first, second)
+
+
+def einsum_axes(op: Op) -> tuple[list[list[str]], list[str]]:
+    """Return the label of each axis of each operand, and of the result."""
+    equation = str(op.args[0]).replace(" ", "")
+    given, has_output, output = equation.partition("->")
+    ranks = [len(value.shape) for value in op.operands]
+    if len(given.split(",")) != len(ranks) or len(trailing(op)) != len(ranks):
+        raise UnknownOverload
+
+    def labels(term: str, rank: int) -> list[str]:
+        parts = re.findall(r"\.\.\.|.", term)
+        dots = [f"...{n}" for n in range(rank - len(parts) + 1, 0, -1)]
+        return [label for part in parts for label in (dots if part == "..." else [part])]
+
+    terms = [labels(term, rank) for term, rank in zip(given.split(","), ranks, strict=True)]
+    dots = sorted(
+        {a for term in terms for a in term if a.startswith(".")}, key=lambda a: -int(a[3:])
+    )
+    if not has_output:
+        output = "..." + "".join(sorted(a for a in given if a.isalpha() and given.count(a) == 1))
+    return terms, labels(output, len(output.replace("...", "")) + len(dots))

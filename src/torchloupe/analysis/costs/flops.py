@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from torchloupe.analysis.costs import sequence_products  # noqa: F401  (adds its formulas)
-from torchloupe.analysis.costs.products import FORMULAS, NoFormula, Product, product, sizes
+from torchloupe.analysis.costs.products import FORMULAS, Product, product
+from torchloupe.analysis.op_arguments import OVERLOAD_ERRORS, sizes
 from torchloupe.errors import LoupeError
 from torchloupe.trace import AutogradNode, Backward, Op, Trace
 
@@ -76,8 +77,8 @@ def _products_of(trace: Trace, op: Op) -> list[Product] | None:
     if known is not None and is_trusted:
         try:
             return [Product(item.macs * _hidden_batch(op), item.factors) for item in known(op)]
-        except (NoFormula, AttributeError, IndexError, TypeError, ValueError):
-            return None  # an overload that the formula does not know
+        except OVERLOAD_ERRORS:
+            return None
     if op.kind == "function":
         return None if _may_be_heavy(op.name) else []
     if op.kind == "custom":

@@ -1,13 +1,19 @@
 """Formulas for the matrix products in each op, from its shapes alone."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, cast
+from typing import Any
 
-from torchloupe.analysis.op_arguments import arguments_of, trailing
+from torchloupe.analysis.op_arguments import (
+    UnknownOverload,
+    arguments_of,
+    count,
+    einsum_axes,
+    sizes,
+    two_factors,
+)
 from torchloupe.trace import Op, TensorInfo
 
 Factor = tuple[TensorInfo, ...]
@@ -19,10 +25,6 @@ class Product:
 
     macs: int
     factors: tuple[Factor, ...]  # each as the op's inputs that it is computed from
-
-
-class NoFormula(Exception):
-    """The shapes do not tell how much work this call does."""
 
 
 Formula = Callable[[Op], Iterable[Product]]
@@ -37,19 +39,6 @@ def formula(names: str) -> Callable[[Formula], Formula]:
     return register
 
 
-def sizes(value: Any) -> tuple[int, ...]:
-    if not isinstance(value, TensorInfo) or None in value.shape:
-        raise NoFormula
-    return cast("tuple[int, ...]", value.shape)
-
-
-def count(value: Any) -> int:
-    """Return how many numbers a tensor holds, which for a sparse one is fewer than its shape."""
-    if isinstance(value, TensorInfo) and value.specified is not None and value.layout != "strided":
-        return value.specified
-    return math.prod(sizes(value))
-
-
 def product(macs: int, *factors: TensorInfo | Sequence[Any]) -> Product:
     groups = [
         (factor,)
@@ -60,23 +49,17 @@ def product(macs: int, *factors: TensorInfo | Sequence[Any]) -> Product:
     return Product(macs, tuple(groups))
 
 
-def two_factors(op: Op) -> tuple[TensorInfo, TensorInfo]:
-    """Return the left and the right side of a product, in whatever order its keywords came."""
-    first, second = op.operands[:2]
-    return (second, first) if arguments_of(op, "input|self")[0] is second else (first, second)
-
-
 def _matrix_product(left: Any, right: Any, result: TensorInfo) -> Iterable[Product]:
     sparse = [value for value in (left, right) if value.layout.startswith("sparse")]
     if len(sparse) == 2:
-        raise NoFormula
+        raise UnknownOverload
     if sparse:
         other = sizes(right)[1:][-1:] if sparse[0] is left else sizes(left)[:-1]
         yield product(count(sparse[0]) * math.prod(other), left, right)
     elif left.shape and left.shape[-1] is not None:
         yield product(count(result) * left.shape[-1], left, right)
     elif left.shape:
-        raise NoFormula
+        raise UnknownOverload
 
 
 @formula("matmul linalg_matmul mm bmm mv dot vdot inner _int_mm _scaled_mm scaled_mm")
@@ -204,25 +187,3 @@ def _einsum(op: Op) -> Iterable[Product]:
         if not kept >= joint.keys():
             yield product(math.prod(joint.values()), op.operands[:number], op.operands[number])
         left = {label: size for label, size in joint.items() if label in kept}
-
-
-def einsum_axes(op: Op) -> tuple[list[list[str]], list[str]]:
-    """Return the label of each axis of each operand, and of the result."""
-    equation = str(op.args[0]).replace(" ", "")
-    given, has_output, output = equation.partition("->")
-    ranks = [len(value.shape) for value in op.operands]
-    if len(given.split(",")) != len(ranks) or len(trailing(op)) != len(ranks):
-        raise NoFormula
-
-    def labels(term: str, rank: int) -> list[str]:
-        parts = re.findall(r"\.\.\.|.", term)
-        dots = [f"...{n}" for n in range(rank - len(parts) + 1, 0, -1)]
-        return [label for part in parts for label in (dots if part == "..." else [part])]
-
-    terms = [labels(term, rank) for term, rank in zip(given.split(","), ranks, strict=True)]
-    dots = sorted(
-        {a for term in terms for a in term if a.startswith(".")}, key=lambda a: -int(a[3:])
-    )
-    if not has_output:
-        output = "..." + "".join(sorted(a for a in given if a.isalpha() and given.count(a) == 1))
-    return terms, labels(output, len(output.replace("...", "")) + len(dots))

@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from torchloupe.analysis.costs.products import Product, count, formula, product, sizes
-from torchloupe.analysis.op_arguments import arguments_of, resolve
+from torchloupe.analysis.costs.products import Product, formula, product
+from torchloupe.analysis.op_arguments import (
+    arguments_of,
+    attention_arguments,
+    count,
+    resolve,
+    sizes,
+)
 from torchloupe.trace import Op
-
-ATTENTION_ARGUMENTS = """query key value embed_dim_to_check num_heads in_proj_weight in_proj_bias
-    bias_k bias_v add_zero_attn dropout_p out_proj_weight out_proj_bias training key_padding_mask
-    need_weights attn_mask use_separate_proj_weight q_proj_weight k_proj_weight v_proj_weight
-    static_k"""
 
 
 @formula("scaled_dot_product_attention flex_attention")
@@ -25,9 +26,7 @@ def _attention(op: Op) -> Iterable[Product]:
 
 @formula("multi_head_attention_forward")
 def _multi_head_attention(op: Op) -> Iterable[Product]:
-    given = dict(
-        zip(ATTENTION_ARGUMENTS.split(), arguments_of(op, ATTENTION_ARGUMENTS), strict=True)
-    )
+    given = attention_arguments(op)
     width = sizes(given["query"])[-1]
     projected: list[list[Any]] = []
     for name in ("query", "key", "value"):

@@ -5,9 +5,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from torchloupe.analysis.costs.products import NoFormula, einsum_axes
 from torchloupe.analysis.kinds import JOINS, PERMUTES, RESHAPES, is_state, words
-from torchloupe.analysis.op_arguments import arguments_of, trailing
+from torchloupe.analysis.op_arguments import (
+    OVERLOAD_ERRORS,
+    arguments_of,
+    einsum_axes,
+    trailing,
+)
 from torchloupe.trace import Op, Slice, Symbol, TensorInfo
 
 Axis = tuple[TensorInfo, int]
@@ -53,8 +57,8 @@ def step_back(op: Op, value: TensorInfo, axis: int) -> Step:
         return Kept((op.inputs[len(op.inputs) - len(op.outputs) + op.outputs.index(value)], axis))
     try:
         step = _by_rule(op, value, axis)
-    except (AttributeError, IndexError, TypeError, ValueError, NoFormula):
-        step = None  # an overload that the rule does not know
+    except OVERLOAD_ERRORS:
+        step = None
     return step or _by_position(op, value, axis)
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from torchloupe.analysis.costs.products import NoFormula
 from torchloupe.analysis.diagnosis.axes import Axis
+from torchloupe.analysis.op_arguments import OVERLOAD_ERRORS
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Shape, TensorInfo
 
@@ -34,15 +34,8 @@ def clash_in(op: Op) -> Clash | None:
         if pattern.fullmatch(op.name) and op.operands:
             try:
                 clash = check(op)
-            except (
-                AttributeError,
-                IndexError,
-                TypeError,
-                ValueError,
-                ZeroDivisionError,
-                NoFormula,
-            ):
-                continue  # an overload that the rule does not know
+            except (*OVERLOAD_ERRORS, ZeroDivisionError):
+                continue
             if clash is not None:
                 return clash
     return None

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from torchloupe.analysis.costs.products import NoFormula, count
 from torchloupe.analysis.diagnosis.axes import Axis
 from torchloupe.analysis.diagnosis.type_rules import index_operand
 from torchloupe.analysis.kinds import is_float
-from torchloupe.analysis.op_arguments import arguments_of, resolve
+from torchloupe.analysis.op_arguments import (
+    OVERLOAD_ERRORS,
+    arguments_of,
+    count,
+    resolve,
+)
 from torchloupe.trace import Op, Symbol, TensorInfo
 
 UNBOUNDED = 2**63
@@ -26,8 +30,8 @@ class BadIndex:
 def bad_index_in(op: Op) -> BadIndex | None:
     try:
         return _in_subscript(op) if op.name in _SUBSCRIPTS else _in_argument(op)
-    except (AttributeError, IndexError, TypeError, ValueError, NoFormula):
-        return None  # an overload that these rules do not know
+    except OVERLOAD_ERRORS:
+        return None
 
 
 def _in_argument(op: Op) -> BadIndex | None:

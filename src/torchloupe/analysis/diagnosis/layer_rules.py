@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-from torchloupe.analysis.costs.products import count, sizes
-from torchloupe.analysis.costs.sequence_products import ATTENTION_ARGUMENTS
 from torchloupe.analysis.diagnosis.clash import (
     MISSING_BATCH,
     Clash,
@@ -15,7 +13,7 @@ from torchloupe.analysis.diagnosis.clash import (
     wrong_rank,
     wrong_size,
 )
-from torchloupe.analysis.op_arguments import arguments_of
+from torchloupe.analysis.op_arguments import arguments_of, attention_arguments, count, sizes
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, TensorInfo
 
@@ -173,9 +171,7 @@ def _attention(op: Op) -> Clash | None:
 
 @rule("multi_head_attention_forward")
 def _multi_head_attention(op: Op) -> Clash | None:
-    given = dict(
-        zip(ATTENTION_ARGUMENTS.split(), arguments_of(op, ATTENTION_ARGUMENTS), strict=True)
-    )
+    given = attention_arguments(op)
     query, key, padding, mask = (
         given[n] for n in ("query", "key", "key_padding_mask", "attn_mask")
     )

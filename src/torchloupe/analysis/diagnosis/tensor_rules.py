@@ -4,7 +4,6 @@ import math
 from itertools import combinations
 from typing import Any
 
-from torchloupe.analysis.costs.products import count, einsum_axes, sizes, two_factors
 from torchloupe.analysis.diagnosis.clash import (
     MISSING_BATCH,
     Clash,
@@ -16,7 +15,15 @@ from torchloupe.analysis.diagnosis.clash import (
     wrong_rank,
     wrong_size,
 )
-from torchloupe.analysis.op_arguments import arguments_of, resolve, trailing
+from torchloupe.analysis.op_arguments import (
+    arguments_of,
+    count,
+    einsum_axes,
+    resolve,
+    sizes,
+    trailing,
+    two_factors,
+)
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Slice, TensorInfo
 

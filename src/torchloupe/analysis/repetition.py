@@ -1,30 +1,7 @@
-"""When two parts of a run are the same computation."""
+"""Finding what repeats in a sequence."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-
-from torchloupe.trace import ModuleCall, Op, TensorInfo, Trace
-
-
-def signature_of_ops(
-    ops: Sequence[Op], inputs: Sequence[TensorInfo] = (), outputs: Sequence[TensorInfo] = ()
-) -> Hashable:
-    """Return a key that is equal for runs of ops with the same arguments, shapes and wiring."""
-    numbers: dict[int, int] = {}  # tensors, in the order in which they first appear
-
-    def describe(values: Sequence[TensorInfo]) -> Hashable:
-        return tuple([(numbers.setdefault(v.id, len(numbers)), v.shape, v.dtype) for v in values])
-
-    given = describe(inputs)
-    steps = [
-        (op.name, op.args, op.keywords, describe(op.operands), describe(op.results)) for op in ops
-    ]
-    return given, tuple(steps), describe(outputs)
-
-
-def signature_of_call(trace: Trace, call: ModuleCall) -> Hashable:
-    ops = [op for op in trace.ops[call.start : call.stop] if op.phase == call.phase]
-    return call.finished, signature_of_ops(ops, (), call.outputs)
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,8 @@ from torchloupe.thnets.recipes.channels import rearranged
 from torchloupe.thnets.recipes.flat_scales import expand_flat_scale, merge_flat_scales
 from torchloupe.thnets.recipes.values import Unsupported, Value, computed
 from torchloupe.thnets.refusal import place_of, refusal, refusal_of_ops
-from torchloupe.thnets.writer import MAX_SHARED, functions_of, too_deep, use_counts
+from torchloupe.thnets.walking import functions_of, too_deep, use_counts
+from torchloupe.thnets.writer import MAX_SHARED
 from torchloupe.trace import Argument, Op, Operand, Slice, Symbol, TensorInfo
 
 _ELLIPSIS = Symbol("...")

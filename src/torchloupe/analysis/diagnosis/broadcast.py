@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from torchloupe.analysis.diagnosis.axes import Chosen, Kept, step_back
 from torchloupe.analysis.diagnosis.data_flow import Flow
-from torchloupe.analysis.diagnosis.finding import Finding, Writer, subject_of
+from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.sizes import tell_sizes
+from torchloupe.analysis.diagnosis.subjects import subject_of
 from torchloupe.analysis.kinds import CASTS, COPIES, KEEP_VALUES, RESHAPES, is_loss, is_state, words
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Shape, TensorInfo

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from torchloupe.analysis.diagnosis import layer_rules, tensor_rules  # noqa: F401  (add their rules)
 from torchloupe.analysis.diagnosis.clash import Clash, all_axes, clash_in, wrong_rank, wrong_size
-from torchloupe.analysis.diagnosis.finding import Finding, Writer, label_of, subject_of
+from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.index_rules import UNBOUNDED, BadIndex, bad_index_in
 from torchloupe.analysis.diagnosis.provenance import tell_inputs, tell_property, tell_values
 from torchloupe.analysis.diagnosis.sizes import has_a_story, tell_sizes
+from torchloupe.analysis.diagnosis.subjects import label_of, subject_of
 from torchloupe.analysis.diagnosis.type_rules import Mismatch, device_mismatch, dtype_mismatch
 from torchloupe.analysis.kinds import is_state
 from torchloupe.analysis.wording import listed, range_text, tensor_text

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from torchloupe.analysis.diagnosis.data_flow import Flow
-from torchloupe.analysis.diagnosis.finding import Finding, Writer, subject_of
+from torchloupe.analysis.diagnosis.finding import Finding, Writer
+from torchloupe.analysis.diagnosis.subjects import subject_of
 from torchloupe.analysis.kinds import JOINS, KEEP_VALUES, is_loss, words
 from torchloupe.trace import Op, TensorInfo
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from torchloupe.analysis.code import read_code
 from torchloupe.analysis.kinds import is_state
 from torchloupe.analysis.wording import printable
-from torchloupe.trace import ModuleInfo, Op, Source, TensorInfo, Trace
+from torchloupe.trace import Op, Source, TensorInfo, Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,47 +91,3 @@ class Writer:
         origins = self._origins or ([self._first_seen] if self._first_seen else [])
         unique = tuple(dict.fromkeys(origins)), tuple(dict.fromkeys(self._ops))
         return Finding(self.kind, message, self.source, *unique)
-
-
-def layer_of(trace: Trace, op: Op) -> str | None:
-    """Return the name of the layer that an op is the whole work of, if there is one."""
-    call = None if op.call is None else trace.calls[op.call]
-    if call is None or call.module is None:
-        return None
-    module = trace.modules[call.module]
-    owns_an_input = any(p.name == v.name for _, p in module.parameters for v in op.operands)
-    owns_an_input &= op.name.startswith(("addmm", "linear", "conv", "embedding"))
-    if not (module.classes[0].startswith("torch.nn.") or (owns_an_input and not module.children)):
-        return None
-    return label_of(module)
-
-
-def maker_text(trace: Trace, op: Op) -> str:
-    """Return what to call an op that something comes from: "conv2", or "arange()"."""
-    # A tensor is unpickled by making an empty one and, unseen, giving it other memory.
-    sizes = {value.shape for value in (*op.operands, *op.results)}
-    if op.name in ("empty", "requires_grad_") and (0,) in sizes:
-        return "a file or a loader's worker"
-    special = {"getitem": "indexing", "setitem": "an assignment", "tensor": "torch.tensor()"}
-    return layer_of(trace, op) or special.get(op.name, f"{op.name}()")
-
-
-def label_of(module: ModuleInfo) -> str:
-    name = module.name.replace(f"<{module.class_name}>", module.class_name)
-    # A bare number, as in a Sequential, would read as a size.
-    is_number = name.replace(".", "").isdigit()
-    return f"{module.class_name} '{name}'" if is_number else name or module.class_name
-
-
-def subject_of(trace: Trace, op: Op) -> str:
-    """Return what to call an op in a sentence: "fc", or "matmul in encoder.attn"."""
-    index = None if op.call is None else trace.calls[op.call].module
-    place = "" if index is None else f" in {label_of(trace.modules[index])}"
-    return layer_of(trace, op) or f"{op.name}{place}"
-
-
-def name_of(value: TensorInfo) -> str:
-    """Return what to call a tensor that no recorded op made."""
-    if value.role == "input":
-        return "the input" if value.name == "input" else f"the input {value.name}"
-    return value.name or "a tensor"

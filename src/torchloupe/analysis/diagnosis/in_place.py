@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from torchloupe.analysis.diagnosis.data_flow import Flow
-from torchloupe.analysis.diagnosis.finding import Finding, Writer, name_of, subject_of
+from torchloupe.analysis.diagnosis.finding import Finding, Writer
+from torchloupe.analysis.diagnosis.subjects import name_of, subject_of
 from torchloupe.analysis.kinds import KEEP_VALUES, is_state
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, SavedTensor

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 
 from torchloupe.analysis.diagnosis.data_flow import Flow
-from torchloupe.analysis.diagnosis.finding import Finding, Writer, name_of, subject_of
+from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.provenance import tell_values
+from torchloupe.analysis.diagnosis.subjects import name_of, subject_of
 from torchloupe.analysis.kinds import is_state
 from torchloupe.analysis.wording import range_text, shape_text
 from torchloupe.trace import Argument, Op, TensorInfo

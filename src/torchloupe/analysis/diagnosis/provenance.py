@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from torchloupe.analysis.diagnosis.finding import Writer, maker_text, name_of
+from torchloupe.analysis.diagnosis.finding import Writer
+from torchloupe.analysis.diagnosis.subjects import maker_text, name_of
 from torchloupe.analysis.kinds import CASTS, JOINS, KEEP_VALUES, is_float, is_state
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Symbol, TensorInfo

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from torchloupe.analysis.diagnosis.axes import Axis, Changed, Chosen, Combined, Kept, step_back
-from torchloupe.analysis.diagnosis.finding import Writer, layer_of, maker_text, name_of
+from torchloupe.analysis.diagnosis.finding import Writer
+from torchloupe.analysis.diagnosis.subjects import layer_of, maker_text, name_of
 from torchloupe.analysis.kinds import is_state
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Trace

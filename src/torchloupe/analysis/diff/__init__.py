@@ -1,15 +1,14 @@
 """Two runs, aligned by structure."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 from torchloupe.analysis.diff.batch import batch_change
-from torchloupe.analysis.diff.changes import Change, ChangeFinder
+from torchloupe.analysis.diff.changes import ChangeFinder
 from torchloupe.analysis.diff.matching import match_ops
 from torchloupe.analysis.diff.model import model_changes
 from torchloupe.analysis.diff.ranks import are_ranks_of_one_job, first_disagreement
+from torchloupe.analysis.diff.rows import Row
 from torchloupe.analysis.diff.settings import SettingsTable
 from torchloupe.analysis.diff.values import ValueComparison
 from torchloupe.analysis.diff.wiring import Wiring
@@ -17,19 +16,6 @@ from torchloupe.trace import Op, TensorInfo, Trace
 from torchloupe.trace.collector import collector_paused
 
 __all__ = ["Comparison", "Row"]
-
-
-@dataclass(slots=True)
-class Row:
-    a: Op | None
-    b: Op | None
-    changes: tuple[Change, ...] = ()
-
-    @property
-    def status(self) -> Literal["added", "removed", "changed", "equal"]:
-        if self.a is None or self.b is None:
-            return "added" if self.a is None else "removed"
-        return "changed" if self.changes else "equal"
 
 
 class Comparison:

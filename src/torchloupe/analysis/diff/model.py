@@ -2,13 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from torchloupe.analysis.diff.rows import Row
 from torchloupe.analysis.wording import listed, shape_text
 from torchloupe.trace import ParameterInfo, Trace
-
-if TYPE_CHECKING:
-    from torchloupe.analysis.diff import Row
 
 _MOST_NAMED = 6
 
@@ -17,7 +14,7 @@ def parameters_of(trace: Trace) -> dict[str, ParameterInfo]:
     return {item.name: item for m in trace.modules if m.registered for _, item in m.parameters}
 
 
-def model_changes(a: Trace, b: Trace, rows: Sequence["Row"]) -> list[str]:
+def model_changes(a: Trace, b: Trace, rows: Sequence[Row]) -> list[str]:
     held_a, held_b = parameters_of(a), parameters_of(b)
     changes = []
     if a.roots and b.roots:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from torchloupe.analysis.distributed import sharded_text, whole_behind
+from torchloupe.analysis.layers.signature import signature_of_call
 from torchloupe.analysis.layers.tree import Layer, LayerTree
-from torchloupe.analysis.repetition import find_runs, signature_of_call
+from torchloupe.analysis.repetition import find_runs
 from torchloupe.trace import ModuleCall, ParameterInfo, Shape, Trace
 
 _MAX_PERIOD = 8

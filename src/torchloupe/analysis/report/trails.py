@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from torchloupe.analysis.diagnosis import Finding
-from torchloupe.analysis.diagnosis.finding import name_of
+from torchloupe.analysis.diagnosis.subjects import name_of
 from torchloupe.analysis.report.boxes import BoxGraph
 from torchloupe.analysis.wording import printable
 from torchloupe.trace import Op, Trace

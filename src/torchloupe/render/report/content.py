@@ -15,10 +15,10 @@ from torchloupe.render.caveats import caveat_lines
 from torchloupe.render.diagnosis import Diagnosis, finding_lines
 from torchloupe.render.graphs.style import FAMILIES
 from torchloupe.render.report.assets import HEAT_LEVELS
-from torchloupe.render.report.graph_data import differences, graph_data, graphs_of
+from torchloupe.render.report.graph_data import graph_data, graphs_of
+from torchloupe.render.report.packing import Texts, differences
 from torchloupe.render.report.run_data import RunData
 from torchloupe.render.report.sources import Sources
-from torchloupe.render.report.texts import Texts
 from torchloupe.render.summary import Summary
 from torchloupe.render.tables.table import Table, Tone
 from torchloupe.trace import Trace

@@ -12,6 +12,7 @@ from torchloupe.analysis.report.keys import boxes_of_keys
 from torchloupe.analysis.report.layout import Layout
 from torchloupe.analysis.report.routing import lay_out_boxes
 from torchloupe.errors import LoupeError
+from torchloupe.render.report.packing import differences
 from torchloupe.trace import Trace
 
 # What many boxes of a long run have in common, and the page holds once.
@@ -61,18 +62,6 @@ def graph_data(graph: BoxGraph | str) -> dict[str, Any]:
         "sources": differences([wire.source for wire in graph.wires]),
         "targets": differences([wire.target for wire in graph.wires]),
     }
-
-
-def differences(numbers: list[int]) -> list[int]:
-    """Write each number as its distance from the last that was not -1. A -1 becomes 0."""
-    written, last = [], 0
-    for number in numbers:
-        if number < 0:
-            written.append(0)
-        else:
-            written.append(number - last + (number >= last))
-            last = number
-    return written
 
 
 def _layout_data(layout: Layout) -> dict[str, Any]:

@@ -14,9 +14,8 @@ from torchloupe.analysis.wording import (
     shape_text,
     tensor_text,
 )
-from torchloupe.render.report.graph_data import differences
+from torchloupe.render.report.packing import Texts, differences
 from torchloupe.render.report.sources import Sources
-from torchloupe.render.report.texts import Texts
 from torchloupe.trace import ModuleInfo, ParameterInfo, Stats, TensorInfo, Trace
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from torchloupe.thnets.format import Function
 from torchloupe.thnets.recipes.arithmetic import FLAT_SCALE
 from torchloupe.thnets.recipes.values import check_size
-from torchloupe.thnets.writer import functions_of, use_counts
+from torchloupe.thnets.walking import functions_of, use_counts
 
 
 def merge_flat_scales(root: Function) -> None:

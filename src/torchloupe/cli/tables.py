@@ -6,7 +6,7 @@ import click
 
 from torchloupe.cli.options import MODEL_HELP, ModelRequest, exit_if_failed, model_options
 from torchloupe.cli.output import deliver, output_option
-from torchloupe.render.summary import COLUMN_NAMES
+from torchloupe.render.summary.columns import COLUMN_NAMES
 from torchloupe.render.tables.view import TABLE_EXTENSIONS
 
 

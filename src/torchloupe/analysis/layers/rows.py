@@ -75,7 +75,11 @@ def _is_registered(layer: Layer) -> bool:
     return layer.module is None or layer.module.registered
 
 
-class RowMaker:
+def rows_of(tree: LayerTree, leaf_classes: frozenset[str], fold: bool) -> list[Row]:
+    return _RowMaker(tree, leaf_classes, fold).run()
+
+
+class _RowMaker:
     def __init__(self, tree: LayerTree, leaf_classes: frozenset[str], fold: bool) -> None:
         self._tree, self._trace = tree, tree.trace
         self._leaf_classes = leaf_classes
@@ -83,11 +87,10 @@ class RowMaker:
         self._rows: list[Row] = []
         self._keys: dict[Layer, int] = {}
         self._numbers: dict[Hashable, int] = {}
-        for root in tree.roots:
-            self._add_layer([root], 0)
 
-    @property
-    def rows(self) -> list[Row]:
+    def run(self) -> list[Row]:
+        for root in self._tree.roots:
+            self._add_layer([root], 0)
         return self._rows
 
     def _add_layer(self, layers: list[Layer], depth: int) -> None:

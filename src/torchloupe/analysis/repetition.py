@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class Repeat:
     """`period` consecutive items from `start` on, which occur `count` times in a row."""
 
     start: int
@@ -13,19 +13,19 @@ class Run:
     count: int
 
 
-def find_runs(keys: Sequence[Hashable], max_period: int) -> Iterator[Run]:
+def find_repeats(keys: Sequence[Hashable], max_period: int) -> Iterator[Repeat]:
     """Cover a sequence from left to right, each time with the longest repetition that fits."""
     numbers: dict[Hashable, int] = {}
     items = [numbers.setdefault(key, len(numbers)) for key in keys]
     start = 0
     while start < len(items):
-        best = Run(start, 1, 1)
+        best = Repeat(start, 1, 1)
         for period in range(1, min(max_period, (len(items) - start) // 2) + 1):
             stop = start + period
             while stop < len(items) and items[stop] == items[stop - period]:
                 stop += 1
             count = (stop - start) // period
             if count > 1 and count * period > best.count * best.period:
-                best = Run(start, period, count)
+                best = Repeat(start, period, count)
         yield best
         start += best.period * best.count

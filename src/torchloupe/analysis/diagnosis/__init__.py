@@ -2,7 +2,7 @@
 
 from torchloupe.analysis.diagnosis.broadcast import find_broadcasts
 from torchloupe.analysis.diagnosis.crash import describe_crash, explain_crash
-from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.diagnosis.double_softmax import find_double_softmax
 from torchloupe.analysis.diagnosis.finding import Finding
 from torchloupe.analysis.diagnosis.in_place import find_bad_writes
@@ -19,7 +19,7 @@ def diagnose(trace: Trace, trained_elsewhere: frozenset[str] = frozenset()) -> l
 
     `trained_elsewhere` has the parameters that got a gradient in other steps of the same run.
     """
-    flow, error = Flow(trace), trace.error
+    flow, error = DataFlow(trace), trace.error
     crash = [] if error is None else [*find_bad_writes(flow)] or explain_crash(trace, error)
     values = [*find_non_finite(flow)]
     gradients = [*find_missing_gradients(flow, trained_elsewhere)]

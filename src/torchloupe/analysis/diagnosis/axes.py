@@ -49,10 +49,10 @@ class Chosen:
     setting: str | None = None
 
 
-Step = Kept | Changed | Combined | Chosen
+StepBack = Kept | Changed | Combined | Chosen
 
 
-def step_back(op: Op, value: TensorInfo, axis: int) -> Step:
+def step_back(op: Op, value: TensorInfo, axis: int) -> StepBack:
     if value not in op.results and value in op.outputs:  # changed through an overlapping view
         return Kept((op.inputs[len(op.inputs) - len(op.outputs) + op.outputs.index(value)], axis))
     try:
@@ -62,7 +62,7 @@ def step_back(op: Op, value: TensorInfo, axis: int) -> Step:
     return step or _by_position(op, value, axis)
 
 
-def _by_rule(op: Op, value: TensorInfo, axis: int) -> Step | None:
+def _by_rule(op: Op, value: TensorInfo, axis: int) -> StepBack | None:
     name, rank = op.name, len(value.shape)
     if not op.operands:
         return Chosen()
@@ -113,7 +113,7 @@ def _by_rule(op: Op, value: TensorInfo, axis: int) -> Step | None:
     return None
 
 
-def _by_position(op: Op, value: TensorInfo, axis: int) -> Step:
+def _by_position(op: Op, value: TensorInfo, axis: int) -> StepBack:
     """Without a rule: a size that an input has in the same place is that input's."""
     size, from_end = value.shape[axis], axis - len(value.shape)
     operands = sorted(op.operands, key=is_state)
@@ -139,7 +139,7 @@ def _verb(before: int | None, after: int | None) -> str:
     return f"{'cut' if (after or 0) < (before or 0) else 'grown'} to {after}"
 
 
-def _reshaped(before: TensorInfo, after: TensorInfo, axis: int, name: str) -> Step:
+def _reshaped(before: TensorInfo, after: TensorInfo, axis: int, name: str) -> StepBack:
     """Find the run of old axes that holds the same elements as the new axis."""
     size = after.shape[axis]
     if size == 1:
@@ -184,7 +184,7 @@ def _permutation(op: Op, rank: int) -> list[int]:
     return order
 
 
-def _joined(op: Op, value: TensorInfo, axis: int) -> Step | None:
+def _joined(op: Op, value: TensorInfo, axis: int) -> StepBack | None:
     parts = [part for part in op.operands if part.shape != (0,)]
     if len(parts[0].shape) < len(value.shape):
         dim = arguments_of(op, "tensors dim|axis", dim=0)[1] % len(value.shape)
@@ -194,7 +194,7 @@ def _joined(op: Op, value: TensorInfo, axis: int) -> Step | None:
     return Combined(tuple((part, axis) for part in parts), "+", "joined")
 
 
-def _indexed(op: Op, value: TensorInfo, axis: int) -> Step | None:
+def _indexed(op: Op, value: TensorInfo, axis: int) -> StepBack | None:
     first, index = op.operands[0], op.args[1]
     parts = list(index) if isinstance(index, tuple) else [index]
     if not all(part is None or isinstance(part, int | Slice | Symbol) for part in parts):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from torchloupe.analysis.diagnosis.axes import Chosen, Kept, step_back
-from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.sizes import tell_sizes
 from torchloupe.analysis.diagnosis.subjects import subject_of
@@ -26,7 +26,7 @@ _ELEMENTWISE = (
 )
 
 
-def find_broadcasts(flow: Flow) -> Iterator[Finding]:
+def find_broadcasts(flow: DataFlow) -> Iterator[Finding]:
     reported = set()
     for op in flow.forward_ops:
         is_pointwise_loss = _POINTWISE_LOSS.fullmatch(op.name) is not None
@@ -45,7 +45,9 @@ def find_broadcasts(flow: Flow) -> Iterator[Finding]:
             yield _finding(flow, op, column, flat, square)
 
 
-def _is_accident(flow: Flow, op: Op, column: TensorInfo, flat: TensorInfo, square: Shape) -> bool:
+def _is_accident(
+    flow: DataFlow, op: Op, column: TensorInfo, flat: TensorInfo, square: Shape
+) -> bool:
     users = _users_of_square(flow, op, square)
     if users is None or flow.behind(column, KEEP_VALUES) is flow.behind(flat, KEEP_VALUES):
         return False
@@ -64,7 +66,7 @@ def _is_accident(flow: Flow, op: Op, column: TensorInfo, flat: TensorInfo, squar
     return not is_on_the_spot and op.name == "sub" and any(u.name in _ERRORS for u in users)
 
 
-def _users_of_square(flow: Flow, start: Op, square: Shape) -> list[Op] | None:
+def _users_of_square(flow: DataFlow, start: Op, square: Shape) -> list[Op] | None:
     """Return the ops that the square goes through, or None if one treats it as a real matrix."""
     values, users = {value.id for value in start.results}, []
     pending = list(start.results)
@@ -89,7 +91,7 @@ def _users_of_square(flow: Flow, start: Op, square: Shape) -> list[Op] | None:
     return None if any(not _is_stretched(flow, value) for value in others) else users
 
 
-def _is_stretched(flow: Flow, value: TensorInfo) -> bool:
+def _is_stretched(flow: DataFlow, value: TensorInfo) -> bool:
     """Return whether another square also owes its shape to broadcasting, and not to a product."""
     for _ in range(50):
         op = flow.maker(value)
@@ -102,7 +104,7 @@ def _is_stretched(flow: Flow, value: TensorInfo) -> bool:
     return False
 
 
-def _adder_of_last_axis(flow: Flow, column: TensorInfo) -> Op | None:
+def _adder_of_last_axis(flow: DataFlow, column: TensorInfo) -> Op | None:
     """Return the `unsqueeze`, `view` or `[:, None]` that made a tensor a column, if one did."""
     value, axis = column, len(column.shape) - 1
     while (op := flow.maker(value)) is not None and op.name != "gather":
@@ -113,7 +115,9 @@ def _adder_of_last_axis(flow: Flow, column: TensorInfo) -> Op | None:
     return None
 
 
-def _finding(flow: Flow, op: Op, column: TensorInfo, flat: TensorInfo, square: Shape) -> Finding:
+def _finding(
+    flow: DataFlow, op: Op, column: TensorInfo, flat: TensorInfo, square: Shape
+) -> Finding:
     shapes = f"{shape_text(column.shape)} against {shape_text(flat.shape)}"
     headline = f"{subject_of(flow.trace, op)} stretches {shapes} into {shape_text(square)}"
     writer = Writer(flow.trace, "broadcast", headline, op.source, op)

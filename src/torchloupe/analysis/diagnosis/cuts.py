@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow as Flow
 from torchloupe.analysis.kinds import VALUE_READS, is_float
 from torchloupe.trace import Op, TensorInfo
 

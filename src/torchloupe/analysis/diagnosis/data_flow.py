@@ -7,7 +7,7 @@ from torchloupe.analysis.kinds import is_loss
 from torchloupe.trace import Op, TensorInfo, Trace
 
 
-class Flow:
+class DataFlow:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
 

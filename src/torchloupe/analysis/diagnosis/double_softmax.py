@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.subjects import subject_of
 from torchloupe.analysis.kinds import JOINS, KEEP_VALUES, is_loss, words
@@ -23,7 +23,7 @@ _SQUASHES = words("softmax sigmoid sigmoid_ special_expit special_softmax")
 _STAY_PROBABILITIES = KEEP_VALUES | words("dropout mean clamp clip interpolate")
 
 
-def find_double_softmax(flow: Flow) -> Iterator[Finding]:
+def find_double_softmax(flow: DataFlow) -> Iterator[Finding]:
     reported = set()
     for loss in flow.forward_ops:
         if loss.name not in _EXPECTS or not loss.operands or not loss.results:
@@ -57,14 +57,14 @@ def find_double_softmax(flow: Flow) -> Iterator[Finding]:
         yield writer.done()
 
 
-def _normalises(flow: Flow, op: Op) -> bool:
+def _normalises(flow: DataFlow, op: Op) -> bool:
     readers = flow.readers.get(op.results[0].id, ())
     return op.name == "log_softmax" or any(
         r.name == "sub" and op.operands[0] in r.operands for r in readers
     )
 
 
-def _squash_behind(flow: Flow, value: TensorInfo) -> Op | None:
+def _squash_behind(flow: DataFlow, value: TensorInfo) -> Op | None:
     """Return a softmax or sigmoid, if all of a tensor's values come from such ops."""
     found, pending, seen = None, [value], set()
     while pending:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.subjects import name_of, subject_of
 from torchloupe.analysis.kinds import KEEP_VALUES, is_state
@@ -12,7 +12,7 @@ from torchloupe.trace import Op, SavedTensor
 _ONLY_METADATA = ("requires_grad_", "detach_", "set_data")
 
 
-def find_bad_writes(flow: Flow) -> Iterator[Finding]:
+def find_bad_writes(flow: DataFlow) -> Iterator[Finding]:
     trace = flow.trace
     if trace.error is None or trace.error.op is None:
         return
@@ -34,7 +34,7 @@ def find_bad_writes(flow: Flow) -> Iterator[Finding]:
             yield writer.done()
 
 
-def _overwritten(flow: Flow, node: Op, spoiled: list[SavedTensor]) -> Finding:
+def _overwritten(flow: DataFlow, node: Op, spoiled: list[SavedTensor]) -> Finding:
     trace = flow.trace
     saver = None if node.forward is None else trace.ops[node.forward]
     storages = {item.storage: item for item in spoiled if item.storage is not None}
@@ -92,7 +92,7 @@ def _overwritten(flow: Flow, node: Op, spoiled: list[SavedTensor]) -> Finding:
     return writer.done()
 
 
-def _is_through_data(flow: Flow, write: Op) -> bool:
+def _is_through_data(flow: DataFlow, write: Op) -> bool:
     if not write.operands:
         return False
     maker = flow.maker(flow.behind(write.operands[0], KEEP_VALUES - {"data"}))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from torchloupe.analysis.code import is_library
 from torchloupe.analysis.diagnosis.cuts import CHECKPOINT, NO_GRAD, Cut
-from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow as Flow
 from torchloupe.analysis.kinds import JOINS, VALUE_READS
 from torchloupe.trace import ModuleCall, ModuleInfo, Op, Source
 

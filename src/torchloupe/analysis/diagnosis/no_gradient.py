@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from torchloupe.analysis.code import read_code
 from torchloupe.analysis.diagnosis.cuts import CHECKPOINT, DROPPED, NO_GRAD, Cut, Cuts
-from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow as Flow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.intent import Intent
 from torchloupe.analysis.diagnosis.subjects import label_of

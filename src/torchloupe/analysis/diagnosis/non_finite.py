@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow as Flow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.provenance import tell_values
 from torchloupe.analysis.diagnosis.subjects import name_of, subject_of

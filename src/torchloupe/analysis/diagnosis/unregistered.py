@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from torchloupe.analysis.diagnosis.data_flow import Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.wording import listed, plural
 from torchloupe.trace import ModuleInfo, Op, Source, TensorInfo, Trace
@@ -10,7 +10,7 @@ from torchloupe.trace import ModuleInfo, Op, Source, TensorInfo, Trace
 _MADE_IN_FORWARD = "Build it once, in __init__. If its size is not known there, use a lazy layer."
 
 
-def find_unregistered(flow: Flow) -> Iterator[Finding]:
+def find_unregistered(flow: DataFlow) -> Iterator[Finding]:
     trace = flow.trace
     owners = {p.name: module for module in reversed(trace.modules) for _, p in module.parameters}
     optimized = {name for step in trace.steps for name in step.parameters}

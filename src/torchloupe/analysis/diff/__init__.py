@@ -8,14 +8,14 @@ from torchloupe.analysis.diff.changes import ChangeFinder
 from torchloupe.analysis.diff.matching import match_ops
 from torchloupe.analysis.diff.model import model_changes
 from torchloupe.analysis.diff.ranks import are_ranks_of_one_job, first_disagreement
-from torchloupe.analysis.diff.rows import Row
+from torchloupe.analysis.diff.rows import DiffRow
 from torchloupe.analysis.diff.settings import SettingsTable
 from torchloupe.analysis.diff.values import ValueComparison
 from torchloupe.analysis.diff.wiring import Wiring
 from torchloupe.trace import Op, TensorInfo, Trace
 from torchloupe.trace.collector import collector_paused
 
-__all__ = ["Comparison", "Row"]
+__all__ = ["Comparison", "DiffRow"]
 
 
 class Comparison:
@@ -31,18 +31,20 @@ class Comparison:
             self._finder = ChangeFinder(a, b, settings, self._wiring, self.batch)
             self.rows = list(self._rows())
 
-    def _rows(self) -> Iterator[Row]:
+    def _rows(self) -> Iterator[DiffRow]:
         ops_b, taken, done = self.b.ops, set(self.partners.values()), 0
         for op in self.a.ops:
             partner = self.partners.get(op.index)
             if partner is None:
-                yield Row(op, None)
+                yield DiffRow(op, None)
                 continue
             if partner > done:
-                yield from (Row(None, new) for new in ops_b[done:partner] if new.index not in taken)
+                yield from (
+                    DiffRow(None, new) for new in ops_b[done:partner] if new.index not in taken
+                )
             done = max(done, partner + 1)
-            yield Row(op, ops_b[partner], tuple(self._finder.between(op, ops_b[partner])))
-        yield from (Row(None, new) for new in ops_b[done:] if new.index not in taken)
+            yield DiffRow(op, ops_b[partner], tuple(self._finder.between(op, ops_b[partner])))
+        yield from (DiffRow(None, new) for new in ops_b[done:] if new.index not in taken)
 
     @cached_property
     def other_changes(self) -> list[str]:

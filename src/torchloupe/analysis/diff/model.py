@@ -3,26 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from torchloupe.analysis.diff.rows import Row
+from torchloupe.analysis.diff.rows import DiffRow
 from torchloupe.analysis.wording import listed, shape_text
 from torchloupe.trace import ParameterInfo, Trace
 
-_MOST_NAMED = 6
+_MAX_NAMED = 6
 
 
-def parameters_of(trace: Trace) -> dict[str, ParameterInfo]:
+def parameters_by_name(trace: Trace) -> dict[str, ParameterInfo]:
     return {item.name: item for m in trace.modules if m.registered for _, item in m.parameters}
 
 
-def model_changes(a: Trace, b: Trace, rows: Sequence[Row]) -> list[str]:
-    held_a, held_b = parameters_of(a), parameters_of(b)
+def model_changes(a: Trace, b: Trace, rows: Sequence[DiffRow]) -> list[str]:
+    held_a, held_b = parameters_by_name(a), parameters_by_name(b)
     changes = []
     if a.roots and b.roots:
         idle_a, idle_b = _idle(a, held_a), _idle(b, held_b)
         what = "Parameters that no op reads" if a.ran and b.ran else "Parameters"
         for side, names in (("A", _surplus(idle_a, idle_b)), ("B", _surplus(idle_b, idle_a))):
             if names:
-                changes.append(f"{what}, only in {side}: {listed(names, _MOST_NAMED)}")
+                changes.append(f"{what}, only in {side}: {listed(names, _MAX_NAMED)}")
     partners = {name: name for name in held_a if name in held_b and not (a.ops and b.ops)}
     any_frozen = not all(p.requires_grad for p in (*held_a.values(), *held_b.values()))
     for row in rows if any_frozen else ():
@@ -37,7 +37,7 @@ def model_changes(a: Trace, b: Trace, rows: Sequence[Row]) -> list[str]:
             if (held_a[x].requires_grad, held_b[y].requires_grad) == state
         ]
         if names:
-            changes.append(f"Frozen only in {side}: {listed(names, _MOST_NAMED)}")
+            changes.append(f"Frozen only in {side}: {listed(names, _MAX_NAMED)}")
     ends = [trace.error.type if trace.error else "no error" for trace in (a, b)]
     if ends[0] != ends[1]:
         changes.append(f"The run ends with: {ends[0]} → {ends[1]}")

@@ -8,7 +8,7 @@ from torchloupe.trace import Op
 
 
 @dataclass(slots=True)
-class Row:
+class DiffRow:
     a: Op | None
     b: Op | None
     changes: tuple[Change, ...] = ()

@@ -13,7 +13,7 @@ from torchloupe.trace import TensorInfo, Trace
 
 # The matched results and outside tensors that a value comes from. None: too many to follow.
 Origins = frozenset[Hashable] | None
-_MOST_ORIGINS = 32
+_MAX_ORIGINS = 32
 
 
 class _Side:
@@ -32,7 +32,7 @@ class _Side:
             if op.index not in self.pair_of:
                 parts = [self.origins(value) for value in op.inputs]
                 found = frozenset().union(*filter(None, parts))
-                is_lost = None in parts or len(found) > _MOST_ORIGINS
+                is_lost = None in parts or len(found) > _MAX_ORIGINS
                 self._through[op.index] = None if is_lost else found
 
     def origins(self, value: TensorInfo) -> Origins:

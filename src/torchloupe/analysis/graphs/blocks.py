@@ -111,13 +111,13 @@ def _fold_once(blocks: list[Block], finder: RepeatFinder) -> list[Block]:
     folded: list[Block] = []
     done = 0
     bounds = [block.start for block in blocks] + [blocks[-1].stop]
-    for run in finder.find(signatures, bounds):
-        stop = run.start + run.period * run.count
-        if _is_coincidence(blocks[run.start : stop], run.count, finder):
+    for repeat in finder.find(signatures, bounds):
+        stop = repeat.start + repeat.period * repeat.count
+        if _is_coincidence(blocks[repeat.start : stop], repeat.count, finder):
             continue
-        folded += blocks[done : run.start]
-        turns = blocks[run.start : stop]
-        folded.append(Block("repeat", turns[0].start, turns[-1].stop, turns, count=run.count))
+        folded += blocks[done : repeat.start]
+        turns = blocks[repeat.start : stop]
+        folded.append(Block("repeat", turns[0].start, turns[-1].stop, turns, count=repeat.count))
         done = stop
     return folded + blocks[done:]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from torchloupe.analysis.graphs.flow import Step
-from torchloupe.analysis.repetition import Run
+from torchloupe.analysis.repetition import Repeat
 
 # A turn starts where its first item occurs again. Only so many of those places are tried.
 _MAX_PERIODS_TRIED = 24
@@ -21,8 +21,8 @@ class RepeatFinder:
             for link in step.links:
                 self._users[link.step].append(index)
 
-    def find(self, items: list[int], bounds: list[int]) -> Iterator[Run]:
-        """Yield runs from left to right. Item `n` covers `steps[bounds[n]:bounds[n + 1]]`."""
+    def find(self, items: list[int], bounds: list[int]) -> Iterator[Repeat]:
+        """Yield repeats from left to right. Item `n` covers `steps[bounds[n]:bounds[n + 1]]`."""
         again = [len(items)] * len(items)
         latest: dict[int, int] = {}
         for place in reversed(range(len(items))):
@@ -30,18 +30,18 @@ class RepeatFinder:
             latest[items[place]] = place
         start = 0
         while start < len(items):
-            best, place = Run(start, 1, 1), again[start]
+            best, place = Repeat(start, 1, 1), again[start]
             for _ in range(_MAX_PERIODS_TRIED):
                 period = place - start
                 if place + period > len(items):
                     break
-                # A period that fits twice in the best run so far can only find that run again.
+                # A period that fits twice in the best repeat so far can only find it again.
                 is_new = 2 * period > best.period * best.count
                 # Most periods fail at once, on the last item of a turn.
                 if is_new and items[place - 1] == items[place + period - 1]:
                     count = self._count_turns(items, bounds, start, period)
                     if count > 1 and count * period > best.count * best.period:
-                        best = Run(start, period, count)
+                        best = Repeat(start, period, count)
                 place = again[place]
             if best.count > 1:
                 yield best
@@ -59,7 +59,7 @@ class RepeatFinder:
         return count if count > 1 and self._is_worth_folding(first, length, count) else 1
 
     def _follows(self, first: int, start: int, length: int) -> bool:
-        """Return whether the turn at `start` repeats the one before, in a run from `first`."""
+        """Return whether the turn at `start` repeats the one before, in a repeat from `first`."""
         for index in range(start, start + length):
             step, before = self.steps[index], self.steps[index - length]
             is_same_code = step.module == before.module and step.source == before.source

@@ -8,7 +8,7 @@ from typing import Literal
 from torchloupe.analysis.distributed import sharded_text, whole_behind
 from torchloupe.analysis.layers.signature import signature_of_call
 from torchloupe.analysis.layers.tree import Layer, LayerTree
-from torchloupe.analysis.repetition import find_runs
+from torchloupe.analysis.repetition import find_repeats
 from torchloupe.trace import ModuleCall, ParameterInfo, Shape, Trace
 
 _MAX_PERIOD = 8
@@ -173,18 +173,18 @@ class _RowMaker:
             (k, self._dynamic_key(c)) if k in repeated else k
             for k, c in zip(keys, children, strict=True)
         ]
-        for run in find_runs(keys, _MAX_PERIOD):
-            members = children[run.start : run.start + run.period * run.count]
-            if run.count < (2 if any(member.children for member in members) else 3):
+        for repeat in find_repeats(keys, _MAX_PERIOD):
+            members = children[repeat.start : repeat.start + repeat.period * repeat.count]
+            if repeat.count < (2 if any(member.children for member in members) else 3):
                 for member in members:
                     self._add_layer([member], depth)
-            elif run.period == 1:
+            elif repeat.period == 1:
                 self._add_layer(members, depth)
             else:
-                row = self._row(members, depth, run.count)
+                row = self._row(members, depth, repeat.count)
                 row.kind, row.class_name = "pattern", "repeating pattern"
                 self._rows.append(row)
-                self._add_children(members[: run.period], depth + 1)
+                self._add_children(members[: repeat.period], depth + 1)
 
     def _static_key(self, layer: Layer) -> int:
         if layer not in self._keys:

@@ -30,7 +30,7 @@ class _Traffic:
 
 def lay_out_boxes(graph: BoxGraph) -> list[Layout]:
     """Fill in each box's layout and stubs. Boxes that are wired alike share one layout."""
-    return _Wiring(graph).run()
+    return _Router(graph).run()
 
 
 def _bundle(
@@ -63,7 +63,7 @@ def _bundle(
     return bundles, list(values)
 
 
-class _Wiring:
+class _Router:
     def __init__(self, graph: BoxGraph) -> None:
         self._steps = graph.steps
         self._pending = [(graph.root, _Traffic(graph.wires))]

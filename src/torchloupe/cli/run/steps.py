@@ -16,7 +16,7 @@ Identities = Mapping[str, Hashable]  # of parameters, by their names in one step
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class KeptStep:
     number: int
     trace: Trace
     identities: Identities
@@ -27,9 +27,9 @@ class KeptSteps:
 
     def __init__(self, has_numerics: bool) -> None:
         self.count = 0
-        self.first: Step | None = None
-        self.latest: Step | None = None
-        self.by_kind: dict[str, Step] = {}
+        self.first: KeptStep | None = None
+        self.latest: KeptStep | None = None
+        self.by_kind: dict[str, KeptStep] = {}
         self._has_numerics = has_numerics
         self._has_backward = False
         # A parameter that learns in any step is healthy in those that pass it by.
@@ -53,7 +53,7 @@ class KeptSteps:
         # What follows the last optimizer step, such as saving the model, is no step of its own.
         is_a_step = bool(trace.calls or trace.backwards or trace.error) or not self.count
         self.count += is_a_step
-        step = Step(self.count, trace, identities)
+        step = KeptStep(self.count, trace, identities)
         self.first = self.first or step
         self.latest = step if is_a_step else self.latest
         self._has_backward |= bool(trace.backwards)
@@ -67,7 +67,7 @@ class KeptSteps:
         for finding in self._diagnose(step):
             self.by_kind.setdefault(finding.kind, step)
 
-    def _diagnose(self, step: Step) -> list[Finding]:
+    def _diagnose(self, step: KeptStep) -> list[Finding]:
         trained = (name for name, identity in step.identities.items() if identity in self._trained)
         return diagnose(step.trace, frozenset(trained))
 
@@ -111,7 +111,7 @@ class KeptSteps:
             )
         lines += [(note, "notice") for note in self._notes]
         sys.stdout.flush()
-        colour = terminal.wants_colour() and sys.stderr.isatty()
+        color = terminal.wants_color() and sys.stderr.isatty()
         print(
-            terminal.table_text(Table("", [], [], lines), None, colour), file=sys.stderr, flush=True
+            terminal.table_text(Table("", [], [], lines), None, color), file=sys.stderr, flush=True
         )

@@ -158,7 +158,7 @@ class DimViz:
         footer: list[tuple[str, Tone]] = [] if lines else [("No operations were logged.", "plain")]
         footer += self._summary_lines(seconds) if self.show_summary else []
         table = Table("", columns, lines, footer + self.tracker._caveats)
-        text = terminal.table_text(table, terminal.available_width(), terminal.wants_colour())
+        text = terminal.table_text(table, terminal.available_width(), terminal.wants_color())
         print(terminal.for_stdout(text))
 
     def get_log(self) -> list[list[Any]]:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
-from torchloupe.analysis.diff import Comparison, Row
+from torchloupe.analysis.diff import Comparison, DiffRow
 from torchloupe.analysis.wording import module_text
 from torchloupe.files import PathLike, extension_of, write_file
 from torchloupe.render.caveats import caveat_data
@@ -18,8 +18,8 @@ from torchloupe.render.tables.table import Column, Line, Table, Tone
 from torchloupe.render.tables.view import TABLE_EXTENSIONS, TableView
 from torchloupe.trace import Op, Trace
 
-_MOST_PRINTED = 200
-_MOST_PRINTED_OF_RANKS = 20
+_MAX_PRINTED = 200
+_MAX_PRINTED_OF_RANKS = 20
 _LOOKS: dict[str, tuple[str, Tone]] = {
     "added": ("+", "shape"),
     "removed": ("-", "error"),
@@ -77,12 +77,12 @@ class Diff(TableView):
 
     def _table(self, most: int | None = None) -> Table:
         if most is not None:
-            most = _MOST_PRINTED_OF_RANKS if self._comparison.disagreement else _MOST_PRINTED
+            most = _MAX_PRINTED_OF_RANKS if self._comparison.disagreement else _MAX_PRINTED
         columns = [Column(title) for title in ("  Op", "Module", "Output", "Details", "Line")]
         lines = [self._line(item) for item in folded_rows(self._comparison, most)]
         return Table(self._title, columns, lines, self._findings()).without_empty_columns()
 
-    def _line(self, item: Row | Fold) -> Line:
+    def _line(self, item: DiffRow | Fold) -> Line:
         if isinstance(item, Fold):
             return Line(["…", item.text, "", "", ""], "quiet", "  ", "  ")
         trace, op = (self._comparison.b, item.b) if item.b else (self._comparison.a, item.a)
@@ -98,14 +98,14 @@ class Diff(TableView):
         return Line([*cells, str(op.source or "")], tone, f"{mark} ", "  ")
 
     def __str__(self) -> str:
-        width, colour = terminal.available_width(), terminal.wants_colour()
-        return terminal.for_stdout(terminal.table_text(self._table(_MOST_PRINTED), width, colour))
+        width, color = terminal.available_width(), terminal.wants_color()
+        return terminal.for_stdout(terminal.table_text(self._table(_MAX_PRINTED), width, color))
 
     def _html(self, most: int | None) -> str:
         return diff_html(self._comparison, folded_rows(self._comparison, most), self._findings())
 
     def _repr_html_(self) -> str:
-        return self._html(_MOST_PRINTED)
+        return self._html(_MAX_PRINTED)
 
     def save(self, path: PathLike) -> None:
         """Write text, Markdown, CSV, JSON or side-by-side HTML, as the extension of `path` says."""

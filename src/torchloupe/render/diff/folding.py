@@ -4,22 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from torchloupe.analysis.diff import Comparison, Row
+from torchloupe.analysis.diff import Comparison, DiffRow
 from torchloupe.analysis.distributed import collective_text
 from torchloupe.analysis.wording import arguments_text, listed, plural, tensor_text
 from torchloupe.trace import Op
 
 _CONTEXT = 2
-_LONGEST_ARGUMENTS = 60
+_MAX_ARGUMENTS_LENGTH = 60
 
 
 @dataclass(frozen=True, slots=True)
 class Fold:
-    rows: Sequence[Row]
+    rows: Sequence[DiffRow]
     text: str
 
 
-def folded_rows(comparison: Comparison, most: int | None) -> list[Row | Fold]:
+def folded_rows(comparison: Comparison, most: int | None) -> list[DiffRow | Fold]:
     values = comparison.values
     parting = values.parting.ops[0] if values is not None and values.parting else None
     groups = [
@@ -30,7 +30,7 @@ def folded_rows(comparison: Comparison, most: int | None) -> list[Row | Fold]:
     ]
     if len(groups) == 1 and groups[0][0]:
         return []
-    shown: list[Row | Fold] = []
+    shown: list[DiffRow | Fold] = []
     for number, (is_dull, rows) in enumerate(groups):
         if is_dull:
             before, after = _CONTEXT * (number > 0), _CONTEXT * (number < len(groups) - 1)
@@ -44,10 +44,10 @@ def folded_rows(comparison: Comparison, most: int | None) -> list[Row | Fold]:
     return shown
 
 
-def _fold_repeats(rows: list[Row]) -> Iterator[Row | Fold]:
+def _fold_repeats(rows: list[DiffRow]) -> Iterator[DiffRow | Fold]:
     """Tell a change once while it is handed from op to op, as a new dtype or width is."""
 
-    def change_of(row: Row) -> object:
+    def change_of(row: DiffRow) -> object:
         return {change[2:] for change in row.changes} or id(row)
 
     for _, same in groupby(rows, change_of):
@@ -55,8 +55,8 @@ def _fold_repeats(rows: list[Row]) -> Iterator[Row | Fold]:
 
 
 def _with_middle_folded(
-    rows: list[Row], before: int, after: int, noun: str, rest: str
-) -> list[Row | Fold]:
+    rows: list[DiffRow], before: int, after: int, noun: str, rest: str
+) -> list[DiffRow | Fold]:
     middle = rows[before : max(len(rows) - after, 0)]
     if len(middle) < 2:
         return list(rows)
@@ -70,4 +70,4 @@ def result_text(op: Op) -> str:
 
 def short_arguments(op: Op) -> str:
     text = arguments_text(op) if op.collective is None else collective_text(op.collective)
-    return text if len(text) <= _LONGEST_ARGUMENTS else text[: _LONGEST_ARGUMENTS - 1] + "…"
+    return text if len(text) <= _MAX_ARGUMENTS_LENGTH else text[: _MAX_ARGUMENTS_LENGTH - 1] + "…"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from torchloupe.analysis.costs import RunCosts
 from torchloupe.analysis.diff import Comparison
 from torchloupe.analysis.diff.changes import origin_text
-from torchloupe.analysis.diff.model import parameters_of
+from torchloupe.analysis.diff.model import parameters_by_name
 from torchloupe.analysis.diff.ranks import Disagreement, shared_count
 from torchloupe.analysis.diff.values import Parting
 from torchloupe.analysis.distributed import collective_text, group_text
@@ -38,7 +38,7 @@ def totals_of(trace: Trace) -> dict[str, int]:
     macs, memory = costs.work.macs, costs.memory
     forward = sum(n for n, op in zip(macs, trace.ops, strict=True) if op.phase == "forward")
     return {
-        "params": sum(item.numel for item in parameters_of(trace).values()),
+        "params": sum(item.numel for item in parameters_by_name(trace).values()),
         "flops": 2 * forward,
         "backward_flops": 2 * (sum(macs) - forward),
         "param_bytes": memory.param_bytes,

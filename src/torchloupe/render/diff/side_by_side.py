@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 
-from torchloupe.analysis.diff import Comparison, Row
+from torchloupe.analysis.diff import Comparison, DiffRow
 from torchloupe.analysis.wording import module_text
 from torchloupe.render.diff.folding import Fold, result_text
 from torchloupe.render.diff.sentences import side_names
@@ -13,20 +13,20 @@ from torchloupe.render.tables.table import Tone
 from torchloupe.trace import Op, Trace
 
 _MARKS = {"added": "+", "removed": "−", "changed": "~", "equal": ""}
-_MOST_BEHIND_FOLDS = 3000
+_MAX_BEHIND_FOLDS = 3000
 
 
 def diff_html(
-    comparison: Comparison, shown: Sequence[Row | Fold], findings: Iterable[tuple[str, Tone]]
+    comparison: Comparison, shown: Sequence[DiffRow | Fold], findings: Iterable[tuple[str, Tone]]
 ) -> str:
     parts = [f'<p class="{tone}">{html_text(text)}</p>' for text, tone in findings]
     if shown:
         sides = zip(side_names(comparison), (comparison.a, comparison.b), strict=True)
         titles = (f"<div>{name.title()}: {html_text(trace.title)}</div>" for name, trace in sides)
         parts.append(f'<div class="pair titles">{"".join(titles)}</div>')
-    room = _MOST_BEHIND_FOLDS
+    room = _MAX_BEHIND_FOLDS
     for item in shown:
-        if isinstance(item, Row):
+        if isinstance(item, DiffRow):
             parts.append(_row_html(comparison, item))
         elif 0 < len(item.rows) <= room:
             room -= len(item.rows)
@@ -38,7 +38,7 @@ def diff_html(
     return html_block(f'<style>{_stylesheet()}</style><div class="diff">\n{body}\n</div>')
 
 
-def _row_html(comparison: Comparison, row: Row) -> str:
+def _row_html(comparison: Comparison, row: DiffRow) -> str:
     before = [(change.what, change.before) for change in row.changes]
     after = [(change.what, change.after) for change in row.changes]
     values = comparison.values

@@ -31,7 +31,7 @@ def stdout_is_terminal() -> bool:
         return False
 
 
-def wants_colour() -> bool:
+def wants_color() -> bool:
     return (
         stdout_is_terminal() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     )
@@ -52,22 +52,22 @@ def for_stdout(text: str) -> str:
     return text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def paint(text: str, tone: Tone, colour: bool) -> str:
-    return _STYLES[tone].render(text) if colour and text.strip() else text
+def paint(text: str, tone: Tone, color: bool) -> str:
+    return _STYLES[tone].render(text) if color and text.strip() else text
 
 
-def table_text(table: Table, width: int | None = None, colour: bool = False) -> str:
+def table_text(table: Table, width: int | None = None, color: bool = False) -> str:
     output = []
     if table.lines:
         lines = [replace(line, cells=list(map(printable, line.cells))) for line in table.lines]
         table = replace(table, lines=lines)
         tight, widths = fit(table, width)
         if widths is None:
-            output = [text for line in lines for text in _stacked(table, line, width or 0, colour)]
+            output = [text for line in lines for text in _stacked(table, line, width or 0, color)]
         else:
-            output = _grid(tight, widths, colour)
+            output = _grid(tight, widths, color)
     for text, tone in table.footer:
-        output += [paint(part, tone, colour) for part in wrap_paragraph(printable(text), width)]
+        output += [paint(part, tone, color) for part in wrap_paragraph(printable(text), width)]
     return "\n".join(output)
 
 
@@ -79,14 +79,14 @@ def wrap_paragraph(text: str, width: int | None) -> list[str]:
     return [indent + part for part in wrap(text.strip(), width - len(indent), BETWEEN_WORDS)]
 
 
-def _grid(table: Table, widths: list[int], colour: bool) -> list[str]:
+def _grid(table: Table, widths: list[int], color: bool) -> list[str]:
     total = sum(widths) + len(GAP) * (len(widths) - 1)
-    rule = paint("─" * total, "quiet", colour)
+    rule = paint("─" * total, "quiet", color)
     header = Line([column.title for column in table.columns], "strong")
-    output = [*_draw(table, header, widths, colour), rule]
+    output = [*_draw(table, header, widths, color), rule]
     for line in table.lines:
-        drawn = _draw(table, line, widths, colour)
-        note = paint(line.note, "notice", colour)
+        drawn = _draw(table, line, widths, color)
+        note = paint(line.note, "notice", color)
         if (
             line.note
             and not any(line.cells[1:])
@@ -95,14 +95,14 @@ def _grid(table: Table, widths: list[int], colour: bool) -> list[str]:
             first = wrap(line.cells[0], widths[0] - len(line.guide))[0]
             drawn[0] += " " * (widths[0] - len(line.guide) - width_of(first)) + GAP + note
         elif line.note:
-            guide = paint(line.guide_below + GAP, "quiet", colour)
+            guide = paint(line.guide_below + GAP, "quiet", color)
             parts = wrap(line.note, total - len(line.guide_below) - len(GAP))
-            drawn += [guide + paint(part, "notice", colour) for part in parts]
+            drawn += [guide + paint(part, "notice", color) for part in parts]
         output += drawn
     return output + ([rule] if table.footer else [])
 
 
-def _draw(table: Table, line: Line, widths: list[int], colour: bool) -> list[str]:
+def _draw(table: Table, line: Line, widths: list[int], color: bool) -> list[str]:
     room = [widths[0] - len(line.guide), *widths[1:]]
     wrapped = [wrap(cell, width) for cell, width in zip(line.cells, room, strict=True)]
     output = []
@@ -110,14 +110,14 @@ def _draw(table: Table, line: Line, widths: list[int], colour: bool) -> list[str
         cells = []
         for part, width, column in zip(parts, room, table.columns, strict=True):
             padding = " " * (width - width_of(part))
-            painted = paint(part, line.tone or column.tone, colour)
+            painted = paint(part, line.tone or column.tone, color)
             cells.append(padding + painted if column.is_number else painted + padding)
-        guide = paint(line.guide_below if number else line.guide, "quiet", colour)
+        guide = paint(line.guide_below if number else line.guide, "quiet", color)
         output.append((guide + GAP.join(cells)).rstrip())
     return output
 
 
-def _stacked(table: Table, line: Line, width: int, colour: bool) -> list[str]:
+def _stacked(table: Table, line: Line, width: int, color: bool) -> list[str]:
     """Draw a row as a list of its cells, for a terminal too narrow for columns."""
     indent = " " * (len(line.guide) // 3)
     output = []
@@ -125,5 +125,5 @@ def _stacked(table: Table, line: Line, width: int, colour: bool) -> list[str]:
         if cell:
             text = f"{indent}  {column.title}: {cell}" if number else indent + cell
             parts = wrap_paragraph(text, width)
-            output += [paint(part, line.tone or column.tone, colour) for part in parts]
+            output += [paint(part, line.tone or column.tone, color) for part in parts]
     return output

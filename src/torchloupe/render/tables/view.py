@@ -29,7 +29,7 @@ class TableView(ABC):
 
     def __str__(self) -> str:
         text = terminal.table_text(
-            self._table(), terminal.available_width(), terminal.wants_colour()
+            self._table(), terminal.available_width(), terminal.wants_color()
         )
         return terminal.for_stdout(text)
 

@@ -13,7 +13,7 @@ from torchloupe.thnets.reader import FormatError
 MAX_RESULT_ELEMENTS = 2**29
 
 
-class Layer(nn.Module):
+class RuntimeLayer(nn.Module):
     """One function of a file, computed as the runtime does, its differences from PyTorch too.
 
     Results are contiguous, and a tensor's storage stands for the runtime's buffer. Where the

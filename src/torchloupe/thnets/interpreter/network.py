@@ -9,11 +9,11 @@ from torchloupe.errors import LoupeError
 from torchloupe.files import PathLike
 from torchloupe.thnets.format import MAX_RANK, Function
 from torchloupe.thnets.interpreter import plain_layers, pool_layers, weighted_layers
-from torchloupe.thnets.interpreter.layer import Layer, dense, from_buffer_start
+from torchloupe.thnets.interpreter.layer import RuntimeLayer, dense, from_buffer_start
 from torchloupe.thnets.reader import FormatError, read_network
 
 # Each function's class, and the stem of its layers' names.
-_LAYERS: dict[str, tuple[type[Layer], str]] = {
+_LAYERS: dict[str, tuple[type[RuntimeLayer], str]] = {
     "Add": (plain_layers.Add, "add"),
     "AvgPool2d": (pool_layers.AvgPool2d, "avgpool"),
     "BatchNorm": (weighted_layers.BatchNorm, "batchnorm"),

@@ -11,13 +11,13 @@ from torch.nn import functional as F
 from torchloupe.thnets.format import Function
 from torchloupe.thnets.interpreter.layer import (
     MAX_RESULT_ELEMENTS,
-    Layer,
+    RuntimeLayer,
     channel_axis,
     from_buffer_start,
 )
 
 
-class Threshold(Layer):
+class Threshold(RuntimeLayer):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.threshold, self.value = function.number("threshold"), function.number("value")
@@ -32,12 +32,12 @@ class Threshold(Layer):
         return torch.where(start > self.threshold, start, self.value)
 
 
-class Dropout(Layer):
+class Dropout(RuntimeLayer):
     def forward(self, x: Tensor) -> Tensor:
         return x
 
 
-class View(Layer):
+class View(RuntimeLayer):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.features = function.pair("sizes")[1]
@@ -55,7 +55,7 @@ class View(Layer):
         return kept.view((features,) if rows == 1 else (rows, features))
 
 
-class Slice(Layer):
+class Slice(RuntimeLayer):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.start, self.stop = function.pair("index")
@@ -68,7 +68,7 @@ class Slice(Layer):
         return from_buffer_start(x)[self.start : self.stop]
 
 
-class Softmax(Layer):
+class Softmax(RuntimeLayer):
     is_exact = False  # set to tell the error of this approximation from any other
 
     def forward(self, x: Tensor) -> Tensor:
@@ -82,7 +82,7 @@ class Softmax(Layer):
         return terms / terms.sum(axis, keepdim=True)
 
 
-class _Elementwise(Layer):
+class _Elementwise(RuntimeLayer):
     def combine(
         self, first: Tensor, other: Tensor, rows: int, operation: Callable[[Tensor, Tensor], Tensor]
     ) -> Tensor:
@@ -117,7 +117,7 @@ def _larger(a: Tensor, b: Tensor) -> Tensor:
     return torch.where(a > b, a, b)  # with a NaN on either side, the runtime takes the second
 
 
-class Concat(Layer):
+class Concat(RuntimeLayer):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.dim = function.integer("dim")

@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from torchloupe.thnets.format import FLOAT_MAX, Function, Pair, pooled_size
-from torchloupe.thnets.interpreter.layer import Layer
+from torchloupe.thnets.interpreter.layer import RuntimeLayer
 
 
-class _Pool(Layer):
+class _Pool(RuntimeLayer):
     def __init__(self, function: Function, smallest_kernel: int) -> None:
         super().__init__(function)
         self.kernel_size = self.sizes(function, "kernel_size", smallest_kernel)

@@ -5,10 +5,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from torchloupe.thnets.format import Function
-from torchloupe.thnets.interpreter.layer import Layer
+from torchloupe.thnets.interpreter.layer import RuntimeLayer
 
 
-class ConvNd(Layer):
+class ConvNd(RuntimeLayer):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.weight = self.weight_of(function, 4)
@@ -23,7 +23,7 @@ class ConvNd(Layer):
         return F.conv2d(x, self.weight, self.bias, self.stride, self.padding)
 
 
-class ConvTransposedNd(Layer):
+class ConvTransposedNd(RuntimeLayer):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.weight = self.weight_of(function, 4)
@@ -44,7 +44,7 @@ class ConvTransposedNd(Layer):
         return y if self.bias is None else 11 * y + self.bias[:, None, None]
 
 
-class Linear(Layer):
+class Linear(RuntimeLayer):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.weight = self.weight_of(function, 2)
@@ -59,7 +59,7 @@ class Linear(Layer):
         return F.linear(rows, self.weight, self.bias)
 
 
-class BatchNorm(Layer):
+class BatchNorm(RuntimeLayer):
     running_mean: Tensor
     running_var: Tensor
 

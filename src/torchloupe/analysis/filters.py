@@ -43,7 +43,7 @@ def select_ops(
         ops = [op for op in ops if op.phase == phase]
     if shape_changes:
         ops = [op for op in ops if changes_shape(op)]
-    if trace.error is not None and (failed := trace.error.op) is not None:
+    if (failed := trace.failed_op) is not None:
         # Clean-up code may have run ops after the one that failed, but the log ends at it.
-        ops = [op for op in ops if op.index < failed] + [trace.ops[failed]]
+        ops = [op for op in ops if op.index < failed.index] + [failed]
     return list(ops)

@@ -1,6 +1,7 @@
 """Shapes, sizes and names as people read them."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,6 +9,7 @@ from itertools import groupby
 
 from torchloupe.trace import Op, Operand, Shape, Stats, TensorInfo, Trace
 
+SHAPE_PATTERN = re.compile(r"\([\d*, ]+\)")  # finds what `shape_text` writes
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
 
@@ -52,6 +54,10 @@ def listed(texts: Sequence[str], most: int) -> str:
         parts += [(f"{count} × {text}", count)] if count > 2 else [(text, 1)] * count
     rest = sum(count for _, count in parts[most:])
     return ", ".join([text for text, _ in parts[:most]] + ([f"+{rest} more"] if rest else []))
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def bytes_text(count: float) -> str:
@@ -115,3 +121,9 @@ def module_text(trace: Trace, op: Op) -> str:
         return next(f"<{module.class_name}>" for module in trace.modules if module.name == "")
     step = trace.step_of(op)
     return op.module or (f"{step.optimizer}.step" if step is not None else "")
+
+
+def op_text(trace: Trace, op: Op) -> str:
+    """Return "linear in encoder.fc"."""
+    module = module_text(trace, op)
+    return f"{op.name} in {module}" if module else op.name

@@ -1,15 +1,15 @@
 """The closing lines that every view of a run must carry."""
 
 from torchloupe.analysis.failure import failure_lines
-from torchloupe.render.tables.table import Tone
+from torchloupe.render.tables.table import Paragraph
 from torchloupe.trace import Trace
 
 _MAX_MESSAGE_LINES = 6
 
 
-def caveat_lines(trace: Trace) -> list[tuple[str, Tone]]:
+def caveat_lines(trace: Trace) -> list[Paragraph]:
     """Return the recording's notes and then, if the run failed, the error and where it arose."""
-    lines: list[tuple[str, Tone]] = [(note, "notice") for note in trace.notes]
+    lines: list[Paragraph] = [(note, "notice") for note in trace.notes]
     if trace.error is not None:
         message = str(trace.error).strip().splitlines()
         if len(message) > _MAX_MESSAGE_LINES:

@@ -1,6 +1,6 @@
 """The costs of a run, and its heaviest modules."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -12,18 +12,33 @@ from torchloupe.analysis.wording import (
     flops_text,
     listed,
     module_text,
+    op_text,
     plural,
     seconds_text,
     shape_text,
 )
 from torchloupe.render.caveats import caveat_data, caveat_lines
-from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table, Tone
 from torchloupe.render.tables.view import TableView
 
 _HEAVIEST = 12
 _AT_PEAK = 5
 _TOTALS = """macs flops backward_flops param_bytes buffer_bytes grad_bytes saved_bytes peak_bytes
     seconds backward_seconds uncounted"""
+
+
+def _if_any(text_of: Callable[[Any], str], amount: float) -> str:
+    return text_of(amount) if amount else ""
+
+
+COST_COLUMNS: dict[str, tuple[str, Callable[[Cost], str]]] = {
+    "flops": ("Forward", lambda cost: flops_text(cost.flops, cost.uncounted > 0)),
+    "backward_flops": ("Backward", lambda cost: flops_text(cost.backward_flops)),
+    "memory": ("Allocated", lambda cost: _if_any(bytes_text, cost.allocated_bytes)),
+    "saved": ("Saved", lambda cost: _if_any(bytes_text, cost.saved_bytes)),
+    "time": ("Time", lambda cost: _if_any(seconds_text, cost.seconds)),
+    "backward_time": ("Backward time", lambda cost: _if_any(seconds_text, cost.backward_seconds)),
+}
 
 
 class Costs(TableView):
@@ -104,7 +119,8 @@ class Costs(TableView):
         return sorted(rows, key=lambda row: _weight(row[2]), reverse=True)
 
     def _table(self, most: int | None = None) -> Table:
-        titles = ["Forward", "Share", "Backward", "Allocated", "Saved", "Time", "Backward time"]
+        forward, *others = [title for title, _ in COST_COLUMNS.values()]
+        titles = [forward, "Share", *others]
         columns = [Column("Heaviest modules"), *(Column(title, is_number=True) for title in titles)]
         rows = self._own_costs()
         rest = Cost()
@@ -115,29 +131,18 @@ class Costs(TableView):
             for name, n, cost in rows[:_HEAVIEST]
         ]
         if len(rows) > _HEAVIEST:
-            lines.append(
-                self._line(f"{sum(n for _, n, _ in rows[_HEAVIEST:]):,} others", rest, "quiet")
-            )
+            count = sum(n for _, n, _ in rows[_HEAVIEST:])
+            lines.append(self._line(f"{count:,} others", rest, "quiet"))
         footer = self._totals() + self._peak_lines() + caveat_lines(self._trace)
-        return Table(
-            f"Costs of {self._trace.title}", columns, lines, footer
-        ).without_empty_columns()
+        table = Table(f"Costs of {self._trace.title}", columns, lines, footer)
+        return table.without_empty_columns()
 
     def _line(self, name: str, cost: Cost, tone: Tone | None = None) -> Line:
-        cells = [
-            name,
-            flops_text(cost.flops, cost.uncounted > 0),
-            f"{cost.macs / self.macs:.1%}" if cost.macs else "",
-            flops_text(cost.backward_flops),
-            *(
-                bytes_text(size) if size else ""
-                for size in (cost.allocated_bytes, cost.saved_bytes)
-            ),
-            *(seconds_text(time) if time else "" for time in (cost.seconds, cost.backward_seconds)),
-        ]
-        return Line(cells, tone)
+        forward, *others = [text_of(cost) for _, text_of in COST_COLUMNS.values()]
+        share = f"{cost.macs / self.macs:.1%}" if cost.macs else ""
+        return Line([name, forward, share, *others], tone)
 
-    def _totals(self) -> list[tuple[str, Tone]]:
+    def _totals(self) -> list[Paragraph]:
         ran_backward = bool(self._trace.backwards)
         lines = flops_lines(self._costs, always=True)
         if not ran_backward:
@@ -154,34 +159,27 @@ class Costs(TableView):
         sizes = ", ".join(f"{bytes_text(size)} {name}" for name, size in parts.items() if size)
         return lines + ([(f"Memory: {sizes}", "strong")] if sizes else [])
 
-    def _peak_lines(self) -> list[tuple[str, Tone]]:
+    def _peak_lines(self) -> list[Paragraph]:
         index = self._costs.memory.peak_op
         if index is None:
             return []
-        op = self._trace.ops[index]
-        where = f" in {name}" if (name := module_text(self._trace, op)) else ""
-        text = (
-            f"Peak: {bytes_text(self.peak_bytes)}, at {op.name}{where}. The largest tensors then:"
-        )
-        lines: list[tuple[str, Tone]] = [(text, "strong")]
-        for tensor in self.at_peak[:_AT_PEAK]:
-            maker = None if tensor.op is None else self._trace.ops[tensor.op]
-            what = tensor.name or ("made earlier" if maker is None else f"from {maker.name}")
-            if (
-                maker is not None
-                and tensor.name is None
-                and (name := module_text(self._trace, maker))
-            ):
-                what += f" in {name}"
-            parts = [f"{shape_text(tensor.shape)} {tensor.dtype}", what, str(tensor.source or "")]
-            parts.append("saved for backward" if tensor.is_saved else "")
-            lines.append(
-                (f"  {bytes_text(tensor.nbytes):>10}  {', '.join(filter(None, parts))}", "plain")
-            )
+        where = op_text(self._trace, self._trace.ops[index])
+        text = f"Peak: {bytes_text(self.peak_bytes)}, at {where}. The largest tensors then:"
+        lines: list[Paragraph] = [(text, "strong")]
+        lines += [(self._tensor_text(tensor), "plain") for tensor in self.at_peak[:_AT_PEAK]]
         if rest := self.at_peak[_AT_PEAK:]:
             size = bytes_text(sum(tensor.nbytes for tensor in rest))
             lines.append((f"  {size:>10}  in {plural(len(rest), 'other tensor')}", "plain"))
         return [*lines, ("The peak leaves out what an op frees before it returns.", "quiet")]
+
+    def _tensor_text(self, tensor: LiveTensor) -> str:
+        trace = self._trace
+        made = (
+            "made earlier" if tensor.op is None else f"from {op_text(trace, trace.ops[tensor.op])}"
+        )
+        parts = [f"{shape_text(tensor.shape)} {tensor.dtype}", tensor.name or made]
+        parts += [str(tensor.source or ""), "saved for backward" if tensor.is_saved else ""]
+        return f"  {bytes_text(tensor.nbytes):>10}  {', '.join(filter(None, parts))}"
 
     def _data(self) -> dict[str, Any]:
         return {
@@ -206,7 +204,7 @@ def _weight(cost: Cost) -> tuple[float, ...]:
     )
 
 
-def flops_lines(costs: RunCosts, *, always: bool = False) -> list[tuple[str, Tone]]:
+def flops_lines(costs: RunCosts, *, always: bool = False) -> list[Paragraph]:
     """Return the totals of a run's arithmetic, and what they leave out."""
     trace, work = costs.trace, costs.work
     (forward, backward), names = work.totals(trace), work.uncounted_names(trace)
@@ -217,7 +215,7 @@ def flops_lines(costs: RunCosts, *, always: bool = False) -> list[tuple[str, Ton
     text = f"Forward: {bound}{flops_text(2 * forward) or '0 FLOPs'} ({macs})"
     if trace.backwards:
         text += f"; backward: {bound}{flops_text(2 * backward) or '0 FLOPs'}"
-    lines: list[tuple[str, Tone]] = [(text, "strong")]
+    lines: list[Paragraph] = [(text, "strong")]
     if names:
         texts = [name if count == 1 else f"{name} ×{count}" for name, count in names.most_common()]
         lines.append((f"Not counted, for want of a formula: {listed(texts, 8)}.", "notice"))

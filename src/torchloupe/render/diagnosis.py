@@ -7,15 +7,15 @@ from typing import Any, overload
 
 from torchloupe.analysis.diagnosis import Finding
 from torchloupe.render.caveats import caveat_data
-from torchloupe.render.tables.table import Table, Tone
+from torchloupe.render.tables.table import Paragraph, Table
 from torchloupe.render.tables.view import TableView
 from torchloupe.trace import Trace
 
 _CODE_LINE = re.compile(r"  \S.*:\d+(   |$)")
 
 
-def finding_lines(findings: Iterable[Finding]) -> list[tuple[str, Tone]]:
-    lines: list[tuple[str, Tone]] = []
+def finding_lines(findings: Iterable[Finding]) -> list[Paragraph]:
+    lines: list[Paragraph] = []
     for finding in findings:
         headline, *rest = str(finding).split("\n")
         lines += [("", "plain")] if lines else []
@@ -24,7 +24,7 @@ def finding_lines(findings: Iterable[Finding]) -> list[tuple[str, Tone]]:
     return lines
 
 
-def unchecked_lines(*, has_numerics: bool, has_backward: bool, how: str) -> list[tuple[str, Tone]]:
+def unchecked_lines(*, has_numerics: bool, has_backward: bool, how: str) -> list[Paragraph]:
     """Say what was not looked for, so that silence does not pass for a clean bill of health."""
     texts = [] if has_backward else ["Gradients were not checked, since no backward ran."]
     texts += [] if has_numerics else [f"NaNs were not looked for; {how} does that."]

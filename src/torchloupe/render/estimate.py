@@ -9,7 +9,7 @@ from torchloupe.analysis.op_arguments import arguments_of
 from torchloupe.analysis.wording import bytes_text
 from torchloupe.errors import LoupeError
 from torchloupe.render.costs import flops_lines
-from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table
 from torchloupe.render.tables.view import TableView
 from torchloupe.trace import Op, Trace
 
@@ -101,7 +101,7 @@ class Estimate(TableView):
         task = "inference" if step.optimizer is None else f"training with {step.optimizer}"
         batch = "" if step.batch is None else f", batch {step.batch:,}"
         peak = f"Peak: {bytes_text(self.peak_bytes)}, in {step.peak_phase} ({task}{batch})"
-        footer: list[tuple[str, Tone]] = [(peak, "strong"), *flops_lines(self._costs)]
+        footer: list[Paragraph] = [(peak, "strong"), *flops_lines(self._costs)]
         if self._fit is not None:
             memory, found = self._fit
             text = f"Not even one sample fits in {bytes_text(memory)}."

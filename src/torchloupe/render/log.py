@@ -23,7 +23,7 @@ from torchloupe.analysis.wording import (
 )
 from torchloupe.errors import LoupeError
 from torchloupe.render.caveats import caveat_data, caveat_lines
-from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table
 from torchloupe.render.tables.view import TableView
 from torchloupe.trace import Op, Stats, TensorInfo, Trace
 
@@ -112,7 +112,7 @@ class Log(TableView):
             )
         return lines
 
-    def _footer(self) -> list[tuple[str, Tone]]:
+    def _footer(self) -> list[Paragraph]:
         everything, shown = len(self._trace.ops), len(self.ops)
         text = (
             plural(shown, "op")
@@ -122,7 +122,7 @@ class Log(TableView):
         backward = sum(op.phase == "backward" for op in self.ops)
         if backward:
             text += f": {shown - backward:,} forward, {backward:,} backward"
-        lines: list[tuple[str, Tone]] = [(text, "strong")]
+        lines: list[Paragraph] = [(text, "strong")]
         known = {op.name for op in self._trace.ops} if self._names and not shown else ()
         if close := [
             match for name in self._names for match in difflib.get_close_matches(name, known)

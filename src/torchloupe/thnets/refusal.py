@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from torchloupe.analysis.wording import module_text, plural, printable
+from torchloupe.analysis.wording import op_text, plural, printable
 from torchloupe.errors import LoupeError
 from torchloupe.trace import Op, Trace
 
@@ -15,8 +15,7 @@ def refusal(title: str, problem: str) -> LoupeError:
 
 
 def place_of(trace: Trace, op: Op) -> str:
-    module = module_text(trace, op)
-    return f"{op.name}{f' in {module}' if module else ''}{f' at {op.source}' if op.source else ''}"
+    return op_text(trace, op) + (f" at {op.source}" if op.source else "")
 
 
 def refusal_of_ops(trace: Trace, refused: Iterable[tuple[Op, str]], more: list[str]) -> LoupeError:

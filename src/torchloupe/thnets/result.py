@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from torchloupe.analysis.wording import bytes_text, plural
-from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table
 from torchloupe.render.tables.view import TableView
 
 
@@ -50,7 +50,7 @@ class Export(TableView):
             for c in self._checks
         ]
         size = f"{plural(self._functions, 'function')}, {bytes_text(self.nbytes)}"
-        footer: list[tuple[str, Tone]] = [(f"Wrote {self.path}: {size}", "strong")]
+        footer: list[Paragraph] = [(f"Wrote {self.path}: {size}", "strong")]
         footer += [(note, "notice") for note in self.notes]
         return Table(self.path, columns, lines, footer)
 

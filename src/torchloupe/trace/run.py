@@ -60,6 +60,11 @@ class Trace:
     # The latest ones, also from before and after the ops that were kept.
     collectives: list[Collective] = field(default_factory=list)
 
+    @property
+    def failed_op(self) -> Op | None:
+        """The op whose error ended the run."""
+        return None if self.error is None or self.error.op is None else self.ops[self.error.op]
+
     def step_of(self, op: Op) -> OptimizerStep | None:
         """Return the optimizer step whose own work an op is. A closure's ops are not."""
         if not self.steps or op.call is not None or op.phase != "forward":

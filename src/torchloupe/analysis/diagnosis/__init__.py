@@ -25,7 +25,7 @@ def diagnose(trace: Trace, trained_elsewhere: frozenset[str] = frozenset()) -> l
     gradients = [*find_missing_gradients(flow, trained_elsewhere)]
     strays = [*find_unregistered(flow)]
     if error is not None and not crash and error.type not in ("KeyboardInterrupt", "SystemExit"):
-        failed = None if error.op is None else trace.ops[error.op]
+        failed = trace.failed_op
         if failed is not None and has_no_graph(failed) and gradients:
             crash, gradients = gradients, []
         elif not (values and "nan" in error.message.lower()):

@@ -69,7 +69,7 @@ def explain_crash(trace: Trace, error: RunError) -> list[Finding]:
 
 def describe_crash(trace: Trace, error: RunError) -> Finding:
     """Return the failing op, its inputs and their origins, for an error that no rule explains."""
-    op = None if error.op is None else trace.ops[error.op]
+    op = trace.failed_op
     call = None if error.call is None else trace.calls[error.call]
     if op is not None:
         made_by = trace.ops[op.forward] if op.kind == "node" and op.forward is not None else op

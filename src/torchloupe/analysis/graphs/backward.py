@@ -6,7 +6,7 @@ from math import inf
 from torchloupe.analysis.graphs.families import family_of
 from torchloupe.analysis.graphs.flow import Flow, Held, Link, Step
 from torchloupe.analysis.graphs.scope import calls_within, unboxed_calls
-from torchloupe.analysis.wording import bytes_text, shape_text, tensor_text
+from torchloupe.analysis.wording import bytes_text, shape_text, shortened, tensor_text
 from torchloupe.errors import LoupeError
 from torchloupe.trace import AutogradNode, Trace
 from torchloupe.trace.graph_ends import GraphEnd
@@ -122,17 +122,15 @@ def _step_of_node(trace: Trace, node: AutogradNode, show_attrs: bool, show_saved
         step.key, step.numbers = (step.key, node.attributes), None
     if show_attrs:
         for name, value in node.attributes:
-            text = repr(value)
-            cut = text if len(text) <= _MAX_ATTRIBUTE else f"{text[: _MAX_ATTRIBUTE - 1]}…"
-            step.label += f"\n{name}: {cut}"
+            step.label += f"\n{name}: {shortened(repr(value), _MAX_ATTRIBUTE)}"
     if show_saved:
         for saved in node.saved:
             detail = f"{shape_text(saved.shape)} · {bytes_text(saved.nbytes)}"
             is_known = saved.storage is not None  # then one that two nodes save counts once
             identity = (saved.storage, saved.shape) if is_known else (node.index, saved.name)
             step.held.append(Held(identity, saved.name, detail, "saved", saved.nbytes))
-    failed = None if trace.error is None else trace.error.op
-    if trace.error is not None and failed is not None and trace.ops[failed].node == node.index:
+    failed = trace.failed_op
+    if trace.error is not None and failed is not None and failed.node == node.index:
         step.label += f"\n{trace.error.type}"
         step.kind, step.family, step.key = "error", "error", None
     return step

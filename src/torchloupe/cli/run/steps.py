@@ -9,7 +9,7 @@ from torchloupe.analysis.diagnosis.no_gradient import trained_parameters
 from torchloupe.analysis.wording import plural
 from torchloupe.render.diagnosis import finding_lines, unchecked_lines
 from torchloupe.render.tables import terminal
-from torchloupe.render.tables.table import Table, Tone
+from torchloupe.render.tables.table import Paragraph, Table
 from torchloupe.trace import Trace
 
 Identities = Mapping[str, Hashable]  # of parameters, by their names in one step
@@ -98,7 +98,7 @@ class KeptSteps:
         found = list(self._findings())
         total = sum(len(findings) for _, findings in found)
         verdict = plural(total, "finding") if total else "no findings"
-        lines: list[tuple[str, Tone]] = [("", "plain")]
+        lines: list[Paragraph] = [("", "plain")]
         if self.first is None or not (self.first.trace.ops or total):
             lines.append(("torchloupe: no torch op ran in the script's main thread.", "notice"))
         else:

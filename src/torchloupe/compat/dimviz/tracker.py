@@ -14,7 +14,7 @@ from torchloupe.compat.dimviz.names import friendly_name, is_ignored, spellings
 from torchloupe.recording import Recording
 from torchloupe.render.caveats import caveat_lines
 from torchloupe.render.tables import terminal
-from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table
 from torchloupe.running import watch
 from torchloupe.trace import Op, TensorInfo
 
@@ -46,7 +46,7 @@ class DimVizTracker:
         self._rows: list[list[Any]] = []
         self._counts: Counter[str] = Counter()
         self._sizes: list[tuple[float, float]] = []
-        self._caveats: list[tuple[str, Tone]] = []
+        self._caveats: list[Paragraph] = []
         self._watch = watch()
         self._recording: Recording | None = None
 
@@ -155,7 +155,7 @@ class DimViz:
         columns = [Column(titles[0], "quiet", is_number=True), Column(titles[1], "strong")]
         columns += [Column(title, "shape", n >= 2) for n, title in enumerate(titles[2:])]
         lines = [Line(list(map(str, row))) for row in self.get_log()]
-        footer: list[tuple[str, Tone]] = [] if lines else [("No operations were logged.", "plain")]
+        footer: list[Paragraph] = [] if lines else [("No operations were logged.", "plain")]
         footer += self._summary_lines(seconds) if self.show_summary else []
         table = Table("", columns, lines, footer + self.tracker._caveats)
         text = terminal.table_text(table, terminal.available_width(), terminal.wants_color())
@@ -167,7 +167,7 @@ class DimViz:
     def get_summary(self) -> dict[str, Any]:
         return self.tracker.get_summary()
 
-    def _summary_lines(self, seconds: float) -> list[tuple[str, Tone]]:
+    def _summary_lines(self, seconds: float) -> list[Paragraph]:
         summary = self.get_summary()
         texts = [
             f"Summary: {plural(summary['total_operations'], 'operation')} in {seconds:.2f} s, "

@@ -14,13 +14,13 @@ from torchloupe.render.diff.folding import Fold, folded_rows, result_text, short
 from torchloupe.render.diff.side_by_side import diff_html
 from torchloupe.render.tables import terminal
 from torchloupe.render.tables.markup import html_page
-from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table
 from torchloupe.render.tables.view import TABLE_EXTENSIONS, TableView
 from torchloupe.trace import Op, Trace
 
 _MAX_PRINTED = 200
 _MAX_PRINTED_OF_RANKS = 20
-_LOOKS: dict[str, tuple[str, Tone]] = {
+_LOOKS: dict[str, Paragraph] = {
     "added": ("+", "shape"),
     "removed": ("-", "error"),
     "changed": ("~", "notice"),
@@ -62,7 +62,7 @@ class Diff(TableView):
     def _title(self) -> str:
         return f"Diff of {self._comparison.a.title} and {self._comparison.b.title}"
 
-    def _findings(self) -> list[tuple[str, Tone]]:
+    def _findings(self) -> list[Paragraph]:
         comparison = self._comparison
         # Ranks that disagree stopped at different points, so their totals tell nothing.
         totals = () if comparison.disagreement else sentences.total_lines(*self._totals)

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from torchloupe.analysis.diff import Comparison, DiffRow
 from torchloupe.analysis.distributed import collective_text
-from torchloupe.analysis.wording import arguments_text, listed, plural, tensor_text
+from torchloupe.analysis.wording import arguments_text, listed, plural, shortened, tensor_text
 from torchloupe.trace import Op
 
 _CONTEXT = 2
@@ -70,4 +70,4 @@ def result_text(op: Op) -> str:
 
 def short_arguments(op: Op) -> str:
     text = arguments_text(op) if op.collective is None else collective_text(op.collective)
-    return text if len(text) <= _MAX_ARGUMENTS_LENGTH else text[: _MAX_ARGUMENTS_LENGTH - 1] + "…"
+    return shortened(text, _MAX_ARGUMENTS_LENGTH)

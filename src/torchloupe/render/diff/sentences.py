@@ -11,12 +11,12 @@ from torchloupe.analysis.diff.ranks import Disagreement, shared_count
 from torchloupe.analysis.diff.values import Parting
 from torchloupe.analysis.distributed import collective_text, group_text
 from torchloupe.analysis.kinds import POINT_TO_POINT
-from torchloupe.analysis.wording import bytes_text, flops_text, listed, module_text, plural
+from torchloupe.analysis.wording import bytes_text, flops_text, listed, op_text, plural
 from torchloupe.render.caveats import caveat_lines
-from torchloupe.render.tables.table import Tone
+from torchloupe.render.tables.table import Paragraph
 from torchloupe.trace import Collective, Op, TensorInfo, Trace
 
-Lines = Iterator[tuple[str, Tone]]
+Lines = Iterator[Paragraph]
 _TOTAL_TITLES = {
     "params": "Parameters",
     "flops": "Forward",
@@ -35,12 +35,11 @@ def side_names(comparison: Comparison) -> tuple[str, str]:
 
 def totals_of(trace: Trace) -> dict[str, int]:
     costs = RunCosts(trace)
-    macs, memory = costs.work.macs, costs.memory
-    forward = sum(n for n, op in zip(macs, trace.ops, strict=True) if op.phase == "forward")
+    (forward, backward), memory = costs.work.totals(trace), costs.memory
     return {
         "params": sum(item.numel for item in parameters_by_name(trace).values()),
         "flops": 2 * forward,
-        "backward_flops": 2 * (sum(macs) - forward),
+        "backward_flops": 2 * backward,
         "param_bytes": memory.param_bytes,
         "saved_bytes": memory.saved_bytes,
         "peak_bytes": max(memory.live_bytes, default=0),
@@ -148,8 +147,7 @@ def _parting_lines(comparison: Comparison, parting: Parting) -> Lines:
 
 
 def _place(trace: Trace, op: Op) -> str:
-    module = module_text(trace, op)
-    return op.name + (f" in {module}" if module else "") + (f", {op.source}" if op.source else "")
+    return op_text(trace, op) + (f", {op.source}" if op.source else "")
 
 
 def _unequal_input_text(comparison: Comparison, a: TensorInfo, b: TensorInfo) -> str:

@@ -9,7 +9,7 @@ from torchloupe.analysis.wording import module_text
 from torchloupe.render.diff.folding import Fold, result_text
 from torchloupe.render.diff.sentences import side_names
 from torchloupe.render.tables.markup import html_block, html_text
-from torchloupe.render.tables.table import Tone
+from torchloupe.render.tables.table import Paragraph
 from torchloupe.trace import Op, Trace
 
 _MARKS = {"added": "+", "removed": "−", "changed": "~", "equal": ""}
@@ -17,7 +17,7 @@ _MAX_BEHIND_FOLDS = 3000
 
 
 def diff_html(
-    comparison: Comparison, shown: Sequence[DiffRow | Fold], findings: Iterable[tuple[str, Tone]]
+    comparison: Comparison, shown: Sequence[DiffRow | Fold], findings: Iterable[Paragraph]
 ) -> str:
     parts = [f'<p class="{tone}">{html_text(text)}</p>' for text, tone in findings]
     if shown:

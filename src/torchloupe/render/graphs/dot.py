@@ -1,13 +1,13 @@
 """A diagram in Graphviz's DOT language."""
 
 import textwrap
-from collections import defaultdict
 
 from torchloupe.analysis.graphs.diagram import Diagram, Group, Node
 from torchloupe.analysis.graphs.ports import through_ports
 from torchloupe.analysis.graphs.stubs import stub_tags
 from torchloupe.render.graphs.dot_edges import edge_lines
 from torchloupe.render.graphs.dot_escaping import escaped
+from torchloupe.render.graphs.statements import nested
 from torchloupe.render.graphs.style import ROUND_KINDS, Style
 
 _FONT = "Helvetica,Arial,sans-serif"
@@ -29,25 +29,16 @@ def dot_text(diagram: Diagram, style: Style) -> str:
         f'edge [color="{theme.line}", fontname="{_FONT}", fontsize=9, '
         f'fontcolor="{theme.faint}", arrowsize=0.55, penwidth=0.9]',
     ]
-    members: defaultdict[str | None, list[str | Group]] = defaultdict(list)
-    for node in diagram.nodes:
-        members[node._group].append(_node(node, tags.get(node.id, []), style))
+    statements = [(n._group, _node(n, tags.get(n.id, []), style)) for n in diagram.nodes]
     ports, edges = through_ports(diagram)
     frames = {group.id: group for group in diagram.groups}
     for port, frame in ports.items():
-        members[frame].append(_port(port, frames.pop(frame, None), style))
+        statements.append((frame, _port(port, frames.pop(frame, None), style)))
     depths: dict[str | None, int] = {None: 0}
     for group in diagram.groups:
-        members[group.parent].append(group)
         depths[group.id] = depths[group.parent] + 1
-    pending = members[None][::-1]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, Group):
-            lines.append(_frame(item, depths[item.id], style))
-            pending += ["}", *reversed(members[item.id])]
-        else:
-            lines.append(item)
+    for item in nested(diagram, statements, "}"):
+        lines.append(_frame(item, depths[item.id], style) if isinstance(item, Group) else item)
     lines += edge_lines(diagram, edges, ports, style)
     return "\n".join(lines) + "\n}\n"
 

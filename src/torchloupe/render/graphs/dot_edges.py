@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from torchloupe.analysis.graphs.diagram import Diagram, Edge
 from torchloupe.render.graphs.dot_escaping import escaped
+from torchloupe.render.graphs.statements import edge_text
 from torchloupe.render.graphs.style import Style
 
 _TRUNK_WEIGHT = 8
@@ -28,7 +29,7 @@ def edge_lines(
     lines = []
     for edge in edges:
         short = edge.kind == "data" and rows[edge.target] - rows[edge.source] <= 1
-        text = f"next turn {edge.label}".strip() if edge.kind == "carried" else edge.label
+        text = edge_text(edge)
         # Heavy short arrows keep the trunk straight, and skip connections bend around it.
         parts = [f"weight={_TRUNK_WEIGHT}"] if short else []
         if text and (edge.source, edge.target) in chained:

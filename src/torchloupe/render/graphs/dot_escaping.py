@@ -3,7 +3,7 @@
 import html
 import re
 
-from torchloupe.analysis.wording import printable
+from torchloupe.analysis.wording import printable, shortened
 
 _MAX_TEXT = 300
 
@@ -11,5 +11,5 @@ _MAX_TEXT = 300
 def escaped(text: str) -> str:
     """Escape text for an HTML-like label, in which Graphviz still expands backslashes."""
     text = re.sub("[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no such characters
-    text = text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 1]}…"
+    text = shortened(text, _MAX_TEXT)
     return html.escape(text.replace("\\", "\\\\")).replace("]", "&#93;") or " "

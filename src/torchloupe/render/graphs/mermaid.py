@@ -1,11 +1,11 @@
 """A diagram as a Mermaid flowchart."""
 
 import re
-from collections import defaultdict
 
-from torchloupe.analysis.graphs.diagram import Diagram, Group
+from torchloupe.analysis.graphs.diagram import Diagram, Group, Node
 from torchloupe.analysis.graphs.stubs import stub_tags
 from torchloupe.analysis.wording import printable
+from torchloupe.render.graphs.statements import edge_text, nested
 from torchloupe.render.graphs.style import ROUND_KINDS, Style
 
 _ARROWS = {"data": "-->", "carried": "-.->", "saved": "---", "view": "-.->"}
@@ -17,33 +17,30 @@ def mermaid_text(diagram: Diagram, style: Style) -> str:
     lines.append(f"flowchart {style.direction}")
     if style.lines:
         lines.append(f"notes[{_label([text for text, _ in style.lines])}]")
-    members: defaultdict[str | None, list[str | Group]] = defaultdict(list)
-    for node in diagram.nodes:
-        title, *details = node.label.split("\n")
-        title += f" · {node._class_name}" if node._class_name else ""
-        label = _label([title, *details, *tags.get(node.id, [])])
-        box = f"([{label}])" if node.kind in ROUND_KINDS else f"({label})"
-        members[node._group].append(node.id + box)
-    for group in diagram.groups:
-        members[group.parent].append(group)
-    pending = members[None][::-1]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, Group):
-            words = [item.label, item.class_name, f"×{item.count:,}" if item.count > 1 else ""]
-            lines.append(f"subgraph {item.id}[{_label([' '.join(filter(None, words))])}]")
-            pending += ["end", *reversed(members[item.id])]
-        else:
-            lines.append(item)
+    statements = [(n._group, _node(n, tags.get(n.id, []))) for n in diagram.nodes]
+    for item in nested(diagram, statements, "end"):
+        lines.append(_frame(item) if isinstance(item, Group) else item)
     for edge in diagram.edges:
         if edge.kind != "stub":
-            text = f"next turn {edge.label}".strip() if edge.kind == "carried" else edge.label
+            text = edge_text(edge)
             label = f"|{_label([text])}|" if text else ""
             lines.append(f"{edge.source} {_ARROWS[edge.kind]}{label} {edge.target}")
     for node in diagram.nodes:
         fill, border = style.colors(node)
         lines.append(f"style {node.id} fill:{fill},stroke:{border},color:{theme.ink}")
     return "\n".join(lines) + "\n"
+
+
+def _node(node: Node, tags: list[str]) -> str:
+    title, *details = node.label.split("\n")
+    title += f" · {node._class_name}" if node._class_name else ""
+    label = _label([title, *details, *tags])
+    return f"{node.id}([{label}])" if node.kind in ROUND_KINDS else f"{node.id}({label})"
+
+
+def _frame(group: Group) -> str:
+    words = [group.label, group.class_name, f"×{group.count:,}" if group.count > 1 else ""]
+    return f"subgraph {group.id}[{_label([' '.join(filter(None, words))])}]"
 
 
 def _label(lines: list[str]) -> str:

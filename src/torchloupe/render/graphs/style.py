@@ -5,6 +5,7 @@ from typing import Literal
 
 from torchloupe.analysis.graphs.diagram import Diagram, Node
 from torchloupe.errors import LoupeError
+from torchloupe.render.tables.table import Paragraph
 
 Direction = Literal["TB", "LR", "BT", "RL"]
 ThemeName = Literal["light", "dark"]
@@ -83,7 +84,7 @@ THEMES = {
 class Style:
     direction: str = "TB"
     theme_name: str = "light"
-    lines: list[tuple[str, str]] = field(default_factory=list)  # text and tone
+    lines: list[Paragraph] = field(default_factory=list)
     heat: dict[str, float] | None = None  # by node, from 0 to 1, in place of the families
     heat_legend: list[tuple[str, float]] = field(default_factory=list)
 

@@ -20,7 +20,7 @@ from torchloupe.render.report.packing import Texts, differences
 from torchloupe.render.report.run_data import RunData
 from torchloupe.render.report.sources import Sources
 from torchloupe.render.summary import Summary
-from torchloupe.render.tables.table import Table, Tone
+from torchloupe.render.tables.table import Paragraph, Table
 from torchloupe.trace import Trace
 
 _MAX_PLAIN_LINES = 200
@@ -61,7 +61,7 @@ class Content:
         footer = self._told(table.footer) + self._told(finding_lines(self._findings))
         return replace(table, footer=footer)
 
-    def _told(self, lines: list[tuple[str, Tone]]) -> list[tuple[str, Tone]]:
+    def _told(self, lines: list[Paragraph]) -> list[Paragraph]:
         """Return lines as the page may show them."""
         shown = self._sources.censor([text for text, _ in lines])
         pairs = zip(shown, lines, strict=True)

@@ -20,9 +20,8 @@ from torchloupe.analysis.wording import (
     shape_text,
 )
 from torchloupe.render.caveats import caveat_data, caveat_lines
-from torchloupe.render.costs import flops_lines
+from torchloupe.render.costs import COST_COLUMNS, flops_lines
 from torchloupe.render.summary.columns import (
-    COST_COLUMNS,
     column_named,
     column_names,
     later_calls,
@@ -30,7 +29,7 @@ from torchloupe.render.summary.columns import (
     tree_guides,
 )
 from torchloupe.render.summary.options import ChosenOptions, SummaryOptions, class_names
-from torchloupe.render.tables.table import Column, Line, Table, Tone
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table
 from torchloupe.render.tables.view import TableView
 from torchloupe.trace import ModuleCall
 
@@ -115,7 +114,7 @@ class Summary(TableView):
         table = Table(f"Summary of {self._trace.title}", columns, lines[:most], footer)
         return table.without_empty_columns()
 
-    def _footer(self) -> list[tuple[str, Tone]]:
+    def _footer(self) -> list[Paragraph]:
         total, trainable = self.total_params, self.trainable_params
         size = bytes_text(sum(parameter.nbytes for parameter in self._parameters))
         lazy = sum(parameter.shape is None for parameter in self._parameters)
@@ -123,7 +122,7 @@ class Summary(TableView):
         if total:
             frozen = f"{trainable:,} trainable, {total - trainable:,} frozen"
             text += ", all trainable" if trainable == total else f", {frozen}"
-        lines: list[tuple[str, Tone]] = [(text, "strong")]
+        lines: list[Paragraph] = [(text, "strong")]
         lines += flops_lines(self._costs) + self._rank_lines()
         if lazy:
             lines.append((f"No size yet for {plural(lazy, 'lazy parameter')}.", "notice"))
@@ -138,14 +137,14 @@ class Summary(TableView):
             lines.append(("The model was not run. Give it inputs to see shapes.", "quiet"))
         return lines + caveat_lines(self._trace)
 
-    def _rank_lines(self) -> list[tuple[str, Tone]]:
+    def _rank_lines(self) -> list[Paragraph]:
         trace = self._trace
         if trace.rank is None:
             return []
         shares = list(map(local_share, self._parameters))
         count, size = (sum(share[part] for share in shares) for part in (0, 1))
         held = f"{plural(count, 'parameter')} ({bytes_text(size)})"
-        lines: list[tuple[str, Tone]] = [
+        lines: list[Paragraph] = [
             (f"Rank {trace.rank} of {trace.world_size} holds {held}", "strong")
         ]
         if traffic := traffic_text(trace):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from torchloupe.analysis.costs import Cost, require_timing
 from torchloupe.analysis.layers.rows import (
@@ -12,14 +11,12 @@ from torchloupe.analysis.layers.rows import (
     parameters_of,
 )
 from torchloupe.analysis.wording import (
-    bytes_text,
-    flops_text,
     listed,
     number_text,
-    seconds_text,
     shape_text,
 )
 from torchloupe.errors import LoupeError
+from torchloupe.render.costs import COST_COLUMNS
 from torchloupe.render.tables.table import Column
 from torchloupe.trace import Shape, Trace
 
@@ -39,10 +36,6 @@ def _params_text(row: Row) -> str:
     return f"({row.shared_params:,})" if row.shared_params else ""
 
 
-def _if_any(text_of: Callable[[Any], str], amount: float) -> str:
-    return text_of(amount) if amount else ""
-
-
 def _gradient_norm_text(row: Row, norms: dict[str, float]) -> str:
     found = [norms[p.name] for p in parameters_of(row) if p.name in norms]
     if not found:
@@ -59,14 +52,6 @@ _ROW_COLUMNS: dict[str, tuple[Column, CellText]] = {
         lambda row: f"{row.trainable_params:,}" if row.params else "",
     ),
     "calls": (Column("Calls", is_number=True), lambda row: f"{row.calls:,}" if row.calls else ""),
-}
-COST_COLUMNS: dict[str, tuple[str, Callable[[Cost], str]]] = {
-    "flops": ("Forward", lambda cost: flops_text(cost.flops, cost.uncounted > 0)),
-    "backward_flops": ("Backward", lambda cost: flops_text(cost.backward_flops)),
-    "memory": ("Allocated", lambda cost: _if_any(bytes_text, cost.allocated_bytes)),
-    "saved": ("Saved", lambda cost: _if_any(bytes_text, cost.saved_bytes)),
-    "time": ("Time", lambda cost: _if_any(seconds_text, cost.seconds)),
-    "backward_time": ("Backward time", lambda cost: _if_any(seconds_text, cost.backward_seconds)),
 }
 COLUMN_NAMES = (*_ROW_COLUMNS, *COST_COLUMNS, "grad_norm")
 

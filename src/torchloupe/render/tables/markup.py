@@ -9,12 +9,11 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from torchloupe.analysis.wording import printable
+from torchloupe.analysis.wording import SHAPE_PATTERN, printable
 from torchloupe.render.tables.table import Table
 
 # An underscore between letters is plain text, and escaping those would spoil every name.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
-_SHAPE = re.compile(r"\([\d*, ]+\)")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -43,7 +42,9 @@ def table_html(table: Table) -> str:
     head = "".join(f'<th class="{kind.strip()}">{html_text(c.title)}</th>' for c, kind in titles)
     rows = []
     for line in table.lines:
-        cells = [_SHAPE.sub(r'<span class="whole">\g<0></span>', html_text(c)) for c in line.cells]
+        cells = [
+            SHAPE_PATTERN.sub(r'<span class="whole">\g<0></span>', html_text(c)) for c in line.cells
+        ]
         if line.guide:
             cells[0] = f'<span class="guide">{line.guide}</span>{cells[0]}'
         parts = zip(cells, table.columns, kinds, strict=True)

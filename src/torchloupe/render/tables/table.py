@@ -5,6 +5,7 @@ from typing import Literal
 
 # What a piece of text is. Each format picks its own colour for that.
 Tone = Literal["plain", "strong", "quiet", "shape", "code", "notice", "error"]
+Paragraph = tuple[str, Tone]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class Table:
     title: str
     columns: list[Column]
     lines: list[Line]
-    footer: list[tuple[str, Tone]] = field(default_factory=list)
+    footer: list[Paragraph] = field(default_factory=list)
 
     def without_empty_columns(self) -> "Table":
         used = [n for n in range(len(self.columns)) if any(line.cells[n] for line in self.lines)]

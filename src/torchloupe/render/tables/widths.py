@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from rich.cells import cell_len, chop_cells
 
+from torchloupe.analysis.wording import SHAPE_PATTERN
 from torchloupe.render.tables.table import Column, Line, Table
 
 GAP = "  "
@@ -16,7 +17,6 @@ _SAMPLE = 400
 # Where to break a cell, from the best place to the worst: between items, words, parts of a name.
 _BREAKS = (r"(?<=[,;]) (?![^()]*\))", r" (?![^()]*\))", r" |(?<=[._,])")
 BETWEEN_WORDS = 1
-_SHAPE = re.compile(r"\([\d*, ]+\)")
 
 
 def width_of(text: str) -> int:
@@ -57,7 +57,7 @@ def _notes_below(table: Table) -> Table:
 
 def _tight_shapes(table: Table) -> Table:
     def tight(text: str) -> str:
-        return _SHAPE.sub(lambda shape: shape[0].replace(" ", ""), text)
+        return SHAPE_PATTERN.sub(lambda shape: shape[0].replace(" ", ""), text)
 
     return _map_cells(table, lambda column: column.tone == "shape", lru_cache(None)(tight))
 

@@ -37,4 +37,8 @@ def deliver(result: Savable, path: str | None) -> None:
         sys.stdout.flush()  # so that click hears of a closed pipe, as with `| head`
     else:
         result.save(path)
-        click.echo(f"Wrote {printable(path)}", err=True)
+        say_written(path)
+
+
+def say_written(path: str) -> None:
+    click.echo(f"Wrote {printable(path)}", err=True)

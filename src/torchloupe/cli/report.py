@@ -4,14 +4,12 @@ from pathlib import Path
 
 import click
 
-from torchloupe.analysis.wording import printable
 from torchloupe.cli.options import MODEL_HELP, ModelRequest, exit_if_failed, model_options
-from torchloupe.cli.output import output_option
+from torchloupe.cli.output import output_option, say_written
 from torchloupe.comparing import load
 from torchloupe.errors import LoupeError
-from torchloupe.files import write_file
 from torchloupe.recording import Recording
-from torchloupe.render.report import REPORT_EXTENSIONS, report_html, show_report
+from torchloupe.render.report import REPORT_EXTENSIONS
 from torchloupe.render.report.showing import open_in_browser
 from torchloupe.trace.file import EXTENSIONS
 
@@ -26,15 +24,11 @@ _source_option = click.option(
 @output_option((*REPORT_EXTENSIONS, *EXTENSIONS), "a report")
 def report(request: ModelRequest, no_source: bool, output: str | None) -> None:
     """Explore a run in the browser, or write its page or recording."""
-    is_recording = output is not None and output.lower().endswith(tuple(EXTENSIONS))
+    is_recording = output is not None and output.lower().endswith(EXTENSIONS)
     if is_recording and no_source:
         raise LoupeError("--no-source applies to a page, not to a recording. Write a .html file.")
     recording = request.record()
-    if output is not None and is_recording:
-        recording.save(output)
-        click.echo(f"Wrote {printable(output)}", err=True)
-    else:
-        _deliver_page(recording, output, source=not no_source)
+    _show_or_save(recording, output, source=not no_source)
     exit_if_failed(recording, error_was_shown=False)
 
 
@@ -49,12 +43,12 @@ def view(file: str, no_source: bool, output: str | None) -> None:
             raise LoupeError(f"{file} is a finished page. Give a recording, .json or .json.gz.")
         open_in_browser(Path(file))
     else:
-        _deliver_page(load(file), output, source=not no_source)
+        _show_or_save(load(file), output, source=not no_source)
 
 
-def _deliver_page(recording: Recording, output: str | None, *, source: bool) -> None:
+def _show_or_save(recording: Recording, output: str | None, *, source: bool) -> None:
     if output is None:
-        show_report(recording._trace, source=source)
+        recording.show(source=source)
     else:
-        write_file(output, report_html(recording._trace, source=source))
-        click.echo(f"Wrote {printable(output)}", err=True)
+        recording.save(output, source=source)
+        say_written(output)

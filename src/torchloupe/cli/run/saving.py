@@ -12,17 +12,18 @@ from torchloupe.cli.run.steps import KeptSteps
 from torchloupe.errors import LoupeError
 from torchloupe.files import extension_of, target_of
 from torchloupe.recording import Recording
+from torchloupe.render.report import REPORT_EXTENSIONS
 from torchloupe.trace import Collective, RunError, Trace
 from torchloupe.trace.file import EXTENSIONS as RECORDING_EXTENSIONS
 
-EXTENSIONS = (*RECORDING_EXTENSIONS, ".html", ".htm")
+_EXTENSIONS = (*RECORDING_EXTENSIONS, *REPORT_EXTENSIONS)
 _ON_EACH_RANK = "torchloupe.json"
 
 
 class Destination:
     def __init__(self, name: str | None) -> None:
         self._name = name or _ON_EACH_RANK
-        self._extension = extension_of(self._name, EXTENSIONS, "a recording")
+        self._extension = extension_of(self._name, _EXTENSIONS, "a recording")
         # Resolved now, as the script may change the folder.
         self._path = Path(self._name).expanduser().absolute()
         self._was_asked_for = name is not None

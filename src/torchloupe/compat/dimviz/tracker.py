@@ -158,8 +158,7 @@ class DimViz:
         footer: list[Paragraph] = [] if lines else [("No operations were logged.", "plain")]
         footer += self._summary_lines(seconds) if self.show_summary else []
         table = Table("", columns, lines, footer + self.tracker._caveats)
-        text = terminal.table_text(table, terminal.available_width(), terminal.wants_color())
-        print(terminal.for_stdout(text))
+        print(terminal.printed_text(table))
 
     def get_log(self) -> list[list[Any]]:
         return self.tracker.log

@@ -7,7 +7,6 @@ from typing import Any
 
 from torchloupe.analysis.diff import Comparison, DiffRow
 from torchloupe.analysis.wording import module_text
-from torchloupe.files import PathLike, extension_of, write_file
 from torchloupe.render.caveats import caveat_data
 from torchloupe.render.diff import sentences
 from torchloupe.render.diff.folding import Fold, folded_rows, result_text, short_arguments
@@ -15,7 +14,7 @@ from torchloupe.render.diff.side_by_side import diff_html
 from torchloupe.render.tables import terminal
 from torchloupe.render.tables.markup import html_page
 from torchloupe.render.tables.table import Column, Line, Paragraph, Table
-from torchloupe.render.tables.view import TABLE_EXTENSIONS, TableView
+from torchloupe.render.tables.view import TableView
 from torchloupe.trace import Op, Trace
 
 _MAX_PRINTED = 200
@@ -98,8 +97,7 @@ class Diff(TableView):
         return Line([*cells, str(op.source or "")], tone, f"{mark} ", "  ")
 
     def __str__(self) -> str:
-        width, color = terminal.available_width(), terminal.wants_color()
-        return terminal.for_stdout(terminal.table_text(self._table(_MAX_PRINTED), width, color))
+        return terminal.printed_text(self._table(_MAX_PRINTED))
 
     def _html(self, most: int | None) -> str:
         return diff_html(self._comparison, folded_rows(self._comparison, most), self._findings())
@@ -107,12 +105,8 @@ class Diff(TableView):
     def _repr_html_(self) -> str:
         return self._html(_MAX_PRINTED)
 
-    def save(self, path: PathLike) -> None:
-        """Write text, Markdown, CSV, JSON or side-by-side HTML, as the extension of `path` says."""
-        if extension_of(path, TABLE_EXTENSIONS, "a diff") in (".html", ".htm"):
-            write_file(path, html_page(self._title, self._html(None)))
-        else:
-            super().save(path)
+    def _page(self) -> str:
+        return html_page(self._title, self._html(None))
 
     def _data(self) -> dict[str, Any]:
         a, b = self._comparison.a, self._comparison.b

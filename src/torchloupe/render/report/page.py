@@ -40,7 +40,7 @@ def notebook_html(trace: Trace) -> str:
     table = Summary(LayerTree(trace), RunCosts(trace))._table(_MAX_LINES_UNASKED)
     advice = f"The report of {len(trace.ops):,} ops takes a while to make. Call show() to see it."
     table.footer.append((advice, "notice"))
-    return markup.html_block(markup.table_html(table))
+    return markup.table_block(table)
 
 
 def framed_html(trace: Trace, *, source: bool) -> str:
@@ -61,7 +61,7 @@ def _page_and_summary(trace: Trace, source: bool) -> tuple[str, str]:
         data = json.dumps(
             content.data(), separators=(",", ":"), allow_nan=False, check_circular=False
         )
-        summary = markup.html_block(markup.table_html(content.plain_summary()))
+        summary = markup.table_block(content.plain_summary())
     page = Template(asset("page.html")).substitute(
         title=_title(trace),
         style=stylesheet(),

@@ -36,7 +36,11 @@ def html_page(title: str, body: str) -> str:
     )
 
 
-def table_html(table: Table) -> str:
+def table_block(table: Table) -> str:
+    return html_block(_table_html(table))
+
+
+def _table_html(table: Table) -> str:
     kinds = [" number" if column.is_number else "" for column in table.columns]
     titles = zip(table.columns, kinds, strict=True)
     head = "".join(f'<th class="{kind.strip()}">{html_text(c.title)}</th>' for c, kind in titles)

@@ -71,6 +71,11 @@ def table_text(table: Table, width: int | None = None, color: bool = False) -> s
     return "\n".join(output)
 
 
+def printed_text(table: Table) -> str:
+    """Return a table as it suits standard output: its width, its colours and its encoding."""
+    return for_stdout(table_text(table, available_width(), wants_color()))
+
+
 def wrap_paragraph(text: str, width: int | None) -> list[str]:
     """Wrap at spaces, and keep the text's indentation on each line."""
     if width is None or width_of(text) <= width:

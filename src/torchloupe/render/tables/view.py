@@ -28,10 +28,7 @@ class TableView(ABC):
         """Return a header and then the rows, for CSV."""
 
     def __str__(self) -> str:
-        text = terminal.table_text(
-            self._table(), terminal.available_width(), terminal.wants_color()
-        )
-        return terminal.for_stdout(text)
+        return terminal.printed_text(self._table())
 
     def __format__(self, specification: str) -> str:
         return format(terminal.table_text(self._table(), terminal.available_width()), specification)
@@ -41,7 +38,11 @@ class TableView(ABC):
         return terminal.for_stdout(terminal.table_text(table, terminal.available_width()))
 
     def _repr_html_(self) -> str:
-        return markup.html_block(markup.table_html(self._table(_MAX_LINES_UNASKED)))
+        return markup.table_block(self._table(_MAX_LINES_UNASKED))
+
+    def _page(self) -> str:
+        table = self._table()
+        return markup.html_page(table.title, markup.table_block(table))
 
     def save(self, path: PathLike) -> None:
         """Write text, Markdown, CSV, JSON or HTML, as the extension of `path` says."""
@@ -51,8 +52,7 @@ class TableView(ABC):
         elif extension == ".csv":
             content = markup.csv_text(self._flat_rows())
         elif extension in (".html", ".htm"):
-            table = self._table()
-            content = markup.html_page(table.title, markup.html_block(markup.table_html(table)))
+            content = self._page()
         elif extension in (".md", ".markdown"):
             content = markup.table_markdown(self._table())
         else:

@@ -11,6 +11,7 @@ from torchloupe.trace import Sighting, Source, Trace
 
 _MAX_LINE = 160
 _MAX_HOPS = 8
+_AN_ARGUMENT = 0  # in place of a line: the variable came from the caller
 # Calls that make a tensor where a function mode cannot see.
 _CONSTRUCTOR = re.compile(r"from_numpy|from_dlpack|frombuffer|[A-Za-z]*Tensor|Variable|load")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -52,7 +53,7 @@ def _made_at(sighting: Sighting) -> Source | None:
     for source, name in sighting.variables:
         tree = _parse("".join(linecache.getlines(source.file)))
         line = None if tree is None else _assignment(tree, name, source.line, _MAX_HOPS)
-        if line != 0:  # 0: the variable is an argument, so the caller knows more
+        if line != _AN_ARGUMENT:
             return None if line is None else Source(source.file, line)
     first = sighting.source
     if first is None or (tree := _parse("".join(linecache.getlines(first.file)))) is None:
@@ -116,7 +117,7 @@ def _part_for(target: ast.expr, value: ast.expr | None, name: str) -> ast.expr |
 
 
 def _assignment(tree: ast.Module, name: str, line: int, hops: int) -> int | None:
-    """Return the line that gave a variable its tensor, 0 for an argument, or None if unclear."""
+    """Return the line that gave a variable its tensor, `_AN_ARGUMENT`, or None if unclear."""
     path = _path_to(tree, line)
     scopes = [node for node in reversed(path) if isinstance(node, _Scope)]
     for scope in scopes:
@@ -142,7 +143,7 @@ def _assignment(tree: ast.Module, name: str, line: int, hops: int) -> int | None
             return _follow(tree, statement, value, hops)
         arguments = [] if isinstance(scope, ast.Module) else ast.walk(scope.args)
         if any(isinstance(argument, ast.arg) and argument.arg == name for argument in arguments):
-            return 0 if scope is scopes[0] else None
+            return _AN_ARGUMENT if scope is scopes[0] else None
     return None
 
 

@@ -14,6 +14,9 @@ from torchloupe.errors import LoupeError
 from torchloupe.estimating import estimate as estimate_step
 from torchloupe.render.tables.view import TABLE_EXTENSIONS
 
+# The base class, and those that need a closure or sparse gradients.
+_CANNOT_STEP = ("Optimizer", "LBFGS", "SparseAdam")
+
 
 @click.command(epilog=MODEL_HELP)
 @model_options
@@ -82,8 +85,7 @@ def _optimizer_named(name: str) -> Any:
         for key, value in vars(torch.optim).items()
         if isinstance(value, type)
         and issubclass(value, torch.optim.Optimizer)
-        and key
-        not in ("Optimizer", "LBFGS", "SparseAdam")  # these need a closure or sparse gradients
+        and key not in _CANNOT_STEP
     }
     known: dict[str, Any] = classes | {"sgd-momentum": partial(torch.optim.SGD, momentum=0.9)}
     if name.lower() not in known:

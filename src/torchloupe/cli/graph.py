@@ -68,9 +68,8 @@ def graph(
         recording = request.record()
         if autograd and not recording._trace.nodes:
             exit_if_failed(recording, error_was_shown=False)
-        drawn = (recorded_autograd_graph if autograd else forward_graph)(
-            recording._trace, **options
-        )
+        draw = recorded_autograd_graph if autograd else forward_graph
+        drawn = draw(recording._trace, **options)
     deliver(drawn, output)
     if recording is not None:
         exit_if_failed(recording, error_was_shown=output is None)

@@ -39,10 +39,10 @@ def build_named(spec: str, arguments: ConstructorArguments) -> Any:
             raise LoupeError(f"{spec} is already built, so it takes no --arg. Name its class.")
         return found
     if not callable(found):
+        hint = _suggest(found, part) if inspect.ismodule(found) else ""
         raise LoupeError(
             f"{spec} is a {type(found).__name__}, not a model. Name a torch.nn.Module, its class, "
-            "or a function that builds "
-            f"one.{_suggest(found, part) if inspect.ismodule(found) else ''}"
+            f"or a function that builds one.{hint}"
         )
     _check_signature(found, name, arguments)
     with users_code(f"Building {spec}"):
@@ -151,6 +151,6 @@ def _check_signature(builder: Any, name: str, arguments: ConstructorArguments) -
     except TypeError as error:
         takes = ", ".join(signature.parameters) or "none"
         raise LoupeError(
-            f"Cannot build {name}: {error}. Pass its arguments as --arg NAME=VALUE. It "
-            f"takes: {takes}."
+            f"Cannot build {name}: {error}. Pass its arguments as --arg NAME=VALUE. "
+            f"It takes: {takes}."
         ) from None

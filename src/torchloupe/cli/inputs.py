@@ -70,10 +70,10 @@ def _check_signature(model: nn.Module, count: int, names: list[str]) -> list[str
             if len(swallowed) == count + len(names):
                 raise TypeError(f"it has no argument {swallowed[0]!r}")
     except TypeError as error:
+        given = plural(count + len(names), "input")
         raise LoupeError(
-            f"{type(model).__name__}.forward cannot take "
-            f"{plural(count + len(names), 'input')} like "
-            f"these: {error}. It takes: {', '.join(takes[:8])}. Give one --input for each."
+            f"{type(model).__name__}.forward cannot take {given} like these: {error}. "
+            f"It takes: {', '.join(takes[:8])}. Give one --input for each."
         ) from None
     return takes
 

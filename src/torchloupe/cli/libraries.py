@@ -113,9 +113,8 @@ def _read_config(transformers: Any, name: str, changes: dict[str, Any]) -> Any:
 
 def _read_json(path: Path) -> dict[str, Any]:
     try:
-        settings = json.loads(
-            path.read_bytes()
-        )  # from bytes, so that a BOM or UTF-16 is no trouble
+        # From bytes, so that a BOM or UTF-16 is no trouble.
+        settings = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise LoupeError(f"{path} is not valid JSON: {error}.") from None
     if not isinstance(settings, dict):

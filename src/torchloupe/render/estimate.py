@@ -27,9 +27,8 @@ _LEFT_OUT = (
     "Leave a margin."
 )
 _SAVES_SCORES = (
-    "Attention with dropout saves all its scores on the CPU. A GPU's fused kernel does "
-    "not, so there "
-    "it needs less: set the attention dropout to 0 to see how much."
+    "Attention with dropout saves all its scores on the CPU. A GPU's fused kernel does not, "
+    "so there it needs less: set the attention dropout to 0 to see how much."
 )
 
 
@@ -84,19 +83,12 @@ class Estimate(TableView):
 
     def _table(self, most: int | None = None) -> Table:
         step = self._step
-        columns = [
-            Column("Part"),
-            *(Column(t, is_number=True) for t in ("At the peak", "At its most")),
-        ]
+        titles = ("At the peak", "At its most")
+        columns = [Column("Part"), *(Column(title, is_number=True) for title in titles)]
         lines = [
-            Line(
-                [
-                    part.capitalize(),
-                    *(bytes_text(size.get(part, 0)) for size in (step.at_peak, step.most)),
-                ]
-            )
+            Line([part.capitalize(), bytes_text(step.at_peak.get(part, 0)), bytes_text(largest)])
             for part in _PARTS
-            if step.most.get(part)
+            if (largest := step.most.get(part))
         ]
         task = "inference" if step.optimizer is None else f"training with {step.optimizer}"
         batch = "" if step.batch is None else f", batch {step.batch:,}"
@@ -117,11 +109,7 @@ class Estimate(TableView):
 
     def _data(self) -> dict[str, Any]:
         data = {name: getattr(self, name) for name in _TOTALS.split()}
-        fit = (
-            {}
-            if self._fit is None
-            else dict(zip(("memory", "largest_batch"), self._fit, strict=True))
-        )
+        fit = {} if self._fit is None else {"memory": self._fit[0], "largest_batch": self._fit[1]}
         return data | {"at_peak": dict(self._step.at_peak), **fit, "notes": [_LEFT_OUT]}
 
     def _flat_rows(self) -> Iterable[Iterable[Any]]:

@@ -67,11 +67,8 @@ class Log(TableView):
         columns += [Column("Arguments")] if self._arguments else []
         columns += [Column(t, is_number=True) for t in ("In size", "Out size") if self._memory]
         columns += [Column("Time", is_number=True)] if self._trace.has_timing else []
-        columns += [
-            Column(t, is_number=True)
-            for t in ("Range", "Mean", "Zeros")
-            if self._trace.has_numerics
-        ]
+        if self._trace.has_numerics:
+            columns += [Column(title, is_number=True) for title in ("Range", "Mean", "Zeros")]
         columns += [Column("Module"), Column("Line", "quiet")]
         shows_device = len({v.device for op in self.ops for v in (*op.inputs, *op.outputs)}) > 1
         ops, half = self.ops, (most or 0) // 2
@@ -81,9 +78,8 @@ class Log(TableView):
         if is_cut:
             lines.append(Line(["…"] + [""] * (len(columns) - 1)))
             lines += [line for op in ops[-half:] for line in self._lines(op, shows_device)]
-            footer.insert(
-                0, (f"{len(ops) - 2 * half:,} ops are left out; print() shows all.", "quiet")
-            )
+            text = f"{len(ops) - 2 * half:,} ops are left out; print() shows all."
+            footer.insert(0, (text, "quiet"))
         return Table(f"Ops of {self._trace.title}", columns, lines, footer).without_empty_columns()
 
     def _lines(self, op: Op, shows_device: bool) -> list[Line]:
@@ -124,9 +120,8 @@ class Log(TableView):
             text += f": {shown - backward:,} forward, {backward:,} backward"
         lines: list[Paragraph] = [(text, "strong")]
         known = {op.name for op in self._trace.ops} if self._names and not shown else ()
-        if close := [
-            match for name in self._names for match in difflib.get_close_matches(name, known)
-        ]:
+        close = [match for name in self._names for match in difflib.get_close_matches(name, known)]
+        if close:
             lines.append((f"Ops with similar names: {', '.join(close)}.", "quiet"))
         return lines + caveat_lines(self._trace)
 

@@ -109,8 +109,8 @@ def disagreement(verb: str, left: Axis, right: Axis) -> Clash:
         short, long = sorted((one.shape, other.shape), key=len)
         if short == long[: len(short)]:
             hints = [
-                f"Axes are matched from the last, so {shape_text(short)} may need a "
-                "further one: [..., None]."
+                "Axes are matched from the last, "
+                f"so {shape_text(short)} may need a further one: [..., None]."
             ]
     return Clash(
         f"cannot {verb} {shapes}: {sizes[0]} against {sizes[1]}",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from torchloupe.analysis.diagnosis import layer_rules, tensor_rules  # noqa: F401  (add their rules)
 from torchloupe.analysis.diagnosis.clash import Clash, all_axes, clash_in, wrong_rank, wrong_size
@@ -24,11 +25,14 @@ _SPEAKS_OF_SHAPES = re.compile(r"\b(shapes?|sizes?|dimensions?|dims?|\d-?D)\b", 
 _MAX_MESSAGE = 300
 
 
+@dataclass(frozen=True, slots=True)
 class _Scene:
     """The op or the layer that failed."""
 
-    def __init__(self, trace: Trace, subject: str, source: Source | None, op: Op | None) -> None:
-        self.trace, self.subject, self.source, self.op = trace, subject, source, op
+    trace: Trace
+    subject: str
+    source: Source | None
+    op: Op | None
 
     def writer(self, kind: str, complaint: str) -> Writer:
         return Writer(self.trace, kind, f"{self.subject} {complaint}", self.source, self.op)
@@ -41,21 +45,13 @@ def explain_crash(trace: Trace, error: RunError) -> list[Finding]:
         return [] if call is None or call.module is None else list(_in_layer(trace, error, call))
     failed = trace.ops[error.op]
     # A node fails for what its forward op was given, such as a loss on two dtypes.
-    op = (
-        trace.ops[failed.forward]
-        if failed.kind == "node" and failed.forward is not None
-        else failed
-    )
+    op = _forward_op(trace, failed)
     scene = _Scene(trace, subject_of(trace, op), op.source, failed)
     if op is not failed:
         mismatch = dtype_mismatch(op) if _SPEAKS_OF_DTYPES.search(error.message) else None
         return [] if mismatch is None else [_mismatch(scene, "dtype", mismatch)]
-    clash, devices, dtypes, index = (
-        clash_in(op),
-        device_mismatch(op),
-        dtype_mismatch(op),
-        bad_index_in(op),
-    )
+    clash, index = clash_in(op), bad_index_in(op)
+    devices, dtypes = device_mismatch(op), dtype_mismatch(op)
     findings = [] if devices is None else [_mismatch(scene, "device", devices)]
     findings += [] if clash is None else [_shape(scene, clash)]
     findings += [] if index is None or clash is not None else [_index(scene, index)]
@@ -72,7 +68,7 @@ def describe_crash(trace: Trace, error: RunError) -> Finding:
     op = trace.failed_op
     call = None if error.call is None else trace.calls[error.call]
     if op is not None:
-        made_by = trace.ops[op.forward] if op.kind == "node" and op.forward is not None else op
+        made_by = _forward_op(trace, op)
         subject, inputs = subject_of(trace, made_by), made_by.operands
         subject = subject if made_by is op else f"the backward of {subject}"
     else:
@@ -88,12 +84,9 @@ def describe_crash(trace: Trace, error: RunError) -> Finding:
         f"was ended by {error.type}" if error.type.startswith("SIG") else f"raised {error.type}"
     )
     writer = Writer(trace, kind, f"{subject} {ending}", error.source, op)
-    if message := error.message.strip():
-        writer.say(
-            (message.splitlines()[-1] if op and op.kind == "opaque" else message.splitlines()[0])[
-                :_MAX_MESSAGE
-            ]
-        )
+    if message := error.message.strip().splitlines():
+        # TorchScript puts its own traceback first.
+        writer.say(message[-1 if op and op.kind == "opaque" else 0][:_MAX_MESSAGE])
     if inputs:
         writer.say(f"Its inputs: {listed([_with_range(value) for value in inputs], 6)}")
     data = [value for value in dict.fromkeys(inputs) if not is_state(value)][:3]
@@ -113,6 +106,10 @@ def describe_crash(trace: Trace, error: RunError) -> Finding:
             "the next, or pass retain_graph=True to that backward."
         )
     return writer.done()
+
+
+def _forward_op(trace: Trace, op: Op) -> Op:
+    return trace.ops[op.forward] if op.kind == "node" and op.forward is not None else op
 
 
 def _with_range(value: TensorInfo) -> str:
@@ -177,11 +174,8 @@ def _in_layer(trace: Trace, error: RunError, call: ModuleCall) -> Iterator[Findi
         weight = weights["weight_ih_l0"]
         if x.dtype != weight.dtype and _SPEAKS_OF_DTYPES.search(error.message):
             complaint = f"has {weight.dtype} weights and got {x.dtype}"
-            yield _mismatch(
-                scene,
-                "dtype",
-                Mismatch(complaint, [x], f"Convert the data with .to(torch.{weight.dtype})."),
-            )
+            hint = f"Convert the data with .to(torch.{weight.dtype})."
+            yield _mismatch(scene, "dtype", Mismatch(complaint, [x], hint))
         clash = wrong_rank(x, (2, 3)) or wrong_size(x, -1, (weight.shape or (0,))[-1], "features")
         if clash is None and _SPEAKS_OF_SHAPES.search(error.message):
             clash = _recurrent_state(module, call)

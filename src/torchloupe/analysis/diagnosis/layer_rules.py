@@ -126,8 +126,8 @@ def _class_loss(op: Op) -> Clash | None:
     )
     if target.shape == scores.shape[:-1]:
         clash.hints = [
-            f"The {scores.shape[-1]} classes are on the last axis, so the axes are "
-            "swapped: movedim(-1, 1)."
+            f"The {scores.shape[-1]} classes are on the last axis, "
+            "so the axes are swapped: movedim(-1, 1)."
         ]
     elif tuple(size for size in target.shape if size != 1) == wanted:
         clash.axes = [(target, target.shape.index(1))]
@@ -165,16 +165,17 @@ def _attention(op: Op) -> Clash | None:
     for other in (key, mask):
         if other is not None and (axis := first_mismatch(query.shape[:-2], other.shape[:-2])):
             pairs.append(((query, axis - 2), (other, axis - 2)))
-    wrong = (pair for pair in pairs if pair[0][0].shape[pair[0][1]] != pair[1][0].shape[pair[1][1]])
-    return next((disagreement("attend with", *pair) for pair in wrong), None)
+    for (one, one_axis), (other, other_axis) in pairs:
+        if one.shape[one_axis] != other.shape[other_axis]:
+            return disagreement("attend with", (one, one_axis), (other, other_axis))
+    return None
 
 
 @rule("multi_head_attention_forward")
 def _multi_head_attention(op: Op) -> Clash | None:
     given = attention_arguments(op)
-    query, key, padding, mask = (
-        given[n] for n in ("query", "key", "key_padding_mask", "attn_mask")
-    )
+    query, key = given["query"], given["key"]
+    padding, mask = given["key_padding_mask"], given["attn_mask"]
     clash = wrong_rank(query, (2, 3)) or wrong_size(
         query, -1, given["embed_dim_to_check"], "features"
     )

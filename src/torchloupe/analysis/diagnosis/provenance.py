@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 from torchloupe.analysis.diagnosis.finding import Writer
 from torchloupe.analysis.diagnosis.subjects import maker_text, name_of
-from torchloupe.analysis.kinds import CASTS, JOINS, KEEP_VALUES, is_float, is_state
+from torchloupe.analysis.kinds import CASTS, JOINS, KEEP_VALUES, is_float, is_state, words
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Symbol, TensorInfo
 
 _MAX_BRANCHES = 3
+# These hand on their inputs' values, and may add a number of their own.
+_FILLS = words("pad pad_sequence masked_fill masked_fill_ where setitem")
 
 
 def tell_property(writer: Writer, value: TensorInfo, field: str) -> None:
@@ -25,11 +27,8 @@ def tell_property(writer: Writer, value: TensorInfo, field: str) -> None:
         if not alike:
             how = maker_text(trace, op)
             is_default = not op.operands and not _names_it(op, field)
-            writer.say_at(
-                f"{label} comes from {how}{f', as its default {field}' if is_default else ''}",
-                op.source,
-                op,
-            )
+            how += f", as its default {field}" if is_default else ""
+            writer.say_at(f"{label} comes from {how}", op.source, op)
             return
         value = min(alike, key=is_state)
     writer.say_where_made(f"{label} comes from {name_of(value)}", value)
@@ -64,14 +63,7 @@ def _passed_on(op: Op, is_bad: Callable[[float], bool] | None) -> list[TensorInf
         return list(op.operands[:1])
     if is_bad is None:
         return []
-    if op.name in JOINS or op.name in (
-        "pad",
-        "pad_sequence",
-        "masked_fill",
-        "masked_fill_",
-        "where",
-        "setitem",
-    ):
+    if op.name in JOINS or op.name in _FILLS:
         written = op.kwargs.get("value", op.kwargs.get("padding_value"))
         numbers = [written, *(op.args[1:] if op.name not in ("pad", *JOINS, "setitem") else ())]
         numbers += op.args[2:] if op.name == "setitem" else ()

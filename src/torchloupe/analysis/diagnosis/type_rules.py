@@ -12,7 +12,7 @@ _ONE_DTYPE = re.compile(
     r"|(mse|l1|smooth_l1|huber)_loss"
 )
 # For each op that takes indices, which of its tensors they are.
-INDEX_OPERANDS = {
+_INDEX_OPERANDS = {
     r"embedding(_bag)?|one_hot|bincount": 0,
     r"gather|index_select|take|take_along_dim|(scatter|index)_?(add|reduce|fill|copy|put)?_?": 1,
     r"cross_entropy|nll_loss|multi_margin_loss|getitem": 1,
@@ -30,7 +30,7 @@ class Mismatch:
 
 
 def index_operand(op: Op) -> TensorInfo | None:
-    for pattern, position in INDEX_OPERANDS.items():
+    for pattern, position in _INDEX_OPERANDS.items():
         if re.fullmatch(pattern, op.name) and position < len(op.operands):
             return op.operands[position]
     return None
@@ -75,11 +75,9 @@ def dtype_mismatch(op: Op) -> Mismatch | None:
         op.name == "cross_entropy" and indices.shape == operands[0].shape and is_float(indices)
     ):
         takes_int32 = not is_class_loss and op.name != "one_hot"
-        allowed = {
-            "int64",
-            *(["int32"] * takes_int32),
-            *(["bool", "uint8"] * (op.name == "getitem")),
-        }
+        allowed = {"int64", "int32"} if takes_int32 else {"int64"}
+        if op.name == "getitem":
+            allowed |= {"bool", "uint8"}
         if indices.dtype not in allowed:
             what = "class numbers" if is_class_loss else "indices"
             return Mismatch(

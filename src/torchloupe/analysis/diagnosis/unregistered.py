@@ -92,13 +92,9 @@ def _use_of(trace: Trace, op: Op, owner: ModuleInfo | None) -> Source | None:
 
 
 def _made_in_forward(trace: Trace, op: Op, owner: ModuleInfo | None, birth: Op | None) -> Finding:
-    what = (
-        "a parameter"
-        if owner is None
-        else owner.name
-        if owner.registered
-        else f"a {owner.class_name}"
-    )
+    what = "a parameter"
+    if owner is not None:
+        what = owner.name if owner.registered else f"a {owner.class_name}"
     place = (birth.module if birth is not None else None) or trace.title
     headline = f"{what} is made inside the forward of {place}, so the optimizer never sees it"
     writer = Writer(trace, "unregistered", headline, _use_of(trace, op, owner), op)

@@ -1,7 +1,7 @@
 """Differences between two runs that no op shows: idle or frozen weights, and how they ended."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from torchloupe.analysis.diff.rows import DiffRow
 from torchloupe.analysis.wording import listed, shape_text
@@ -51,16 +51,17 @@ def _idle(trace: Trace, held: dict[str, ParameterInfo]) -> list[ParameterInfo]:
 
 def _surplus(these: list[ParameterInfo], those: list[ParameterInfo]) -> list[str]:
     """Return those of `these` without a partner: by name if possible, or else by shape."""
-    exact = {(p.name, p.shape, p.dtype) for p in these} & {
-        (p.name, p.shape, p.dtype) for p in those
-    }
-    spare = Counter((p.shape, p.dtype) for p in those if (p.name, p.shape, p.dtype) not in exact)
+    exact = set(map(_identity, these)) & set(map(_identity, those))
+    spare = Counter((p.shape, p.dtype) for p in those if _identity(p) not in exact)
     found = []
     for item in these:
-        if (item.name, item.shape, item.dtype) not in exact:
+        if _identity(item) not in exact:
             spare[item.shape, item.dtype] -= 1
             if spare[item.shape, item.dtype] < 0:
-                found.append(
-                    f"{item.name} {'lazy' if item.shape is None else shape_text(item.shape)}"
-                )
+                shape = "lazy" if item.shape is None else shape_text(item.shape)
+                found.append(f"{item.name} {shape}")
     return found
+
+
+def _identity(item: ParameterInfo) -> Hashable:
+    return item.name, item.shape, item.dtype

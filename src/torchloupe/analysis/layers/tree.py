@@ -155,9 +155,9 @@ class LayerTree:
         # The model's own layers come first, so that its total never loses a parameter to others.
         layers.sort(key=lambda layer: layer.module is None or not layer.module.registered)
         for layer in layers:
-            for key, parameter in (
-                layer.module.parameters if layer.module and not layer.same_as else ()
-            ):
+            if layer.module is None or layer.same_as is not None:
+                continue
+            for key, parameter in layer.module.parameters:
                 if id(parameter) in counted_as:
                     layer.tied.append((key, parameter, counted_as[id(parameter)]))
                 else:

@@ -45,9 +45,8 @@ class KeptSteps:
         try:
             self._add(*build())
         except Exception as error:  # a fault of ours must not end the user's run
-            self._notes[f"A step could not be analysed: {type(error).__name__}: {error}"[:200]] = (
-                None
-            )
+            note = f"A step could not be analysed: {type(error).__name__}: {error}"
+            self._notes[note[:200]] = None
 
     def _add(self, identities: Identities, trace: Trace) -> None:
         # What follows the last optimizer step, such as saving the model, is no step of its own.
@@ -75,16 +74,13 @@ class KeptSteps:
         """Yield the findings of each kept step that no earlier step had, the crash last."""
         steps = [*self.by_kind.values(), *([self.latest] if self.latest else [])]
         seen = set()
-        for step in sorted(
-            {id(step): step for step in steps}.values(), key=lambda step: step.number
-        ):
+        distinct = {id(step): step for step in steps}.values()
+        for step in sorted(distinct, key=lambda step: step.number):
             fresh = []
             for finding in self._diagnose(step):
                 # After the first NaN, all later ones are its children.
-                key = (
-                    finding.kind,
-                    None if finding.kind == "non-finite" else finding.source or finding.message,
-                )
+                place = None if finding.kind == "non-finite" else finding.source or finding.message
+                key = finding.kind, place
                 if key not in seen:
                     seen.add(key)
                     fresh.append(finding)
@@ -112,6 +108,5 @@ class KeptSteps:
         lines += [(note, "notice") for note in self._notes]
         sys.stdout.flush()
         color = terminal.wants_color() and sys.stderr.isatty()
-        print(
-            terminal.table_text(Table("", [], [], lines), None, color), file=sys.stderr, flush=True
-        )
+        text = terminal.table_text(Table("", [], [], lines), None, color)
+        print(text, file=sys.stderr, flush=True)

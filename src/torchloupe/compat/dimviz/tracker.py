@@ -174,8 +174,8 @@ class DimViz:
         ]
         if "peak_memory" in summary:
             texts.append(
-                f"Peak memory: {summary['peak_memory']}, total change: "
-                f"{summary['total_memory_delta']}"
+                f"Peak memory: {summary['peak_memory']}, "
+                f"total change: {summary['total_memory_delta']}"
             )
         if commonest := Counter(summary["operation_counts"]).most_common(5):
             texts.append("Most often: " + ", ".join(f"{name} ×{n}" for name, n in commonest))

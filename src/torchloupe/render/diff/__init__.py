@@ -19,6 +19,7 @@ from torchloupe.trace import Op, Trace
 
 _MAX_PRINTED = 200
 _MAX_PRINTED_OF_RANKS = 20
+_FIELDS = ("index", "name", "module", "output", "source")
 _LOOKS: dict[str, Paragraph] = {
     "added": ("+", "shape"),
     "removed": ("-", "error"),
@@ -110,11 +111,9 @@ class Diff(TableView):
 
     def _data(self) -> dict[str, Any]:
         a, b = self._comparison.a, self._comparison.b
-        batch, parted, found = (
-            self._comparison.batch,
-            self.divergence,
-            self._comparison.disagreement,
-        )
+        batch, parted = self._comparison.batch, self.divergence
+        found = self._comparison.disagreement
+        collective = found and {"a": found.a and asdict(found.a), "b": found.b and asdict(found.b)}
         return {
             "differs": bool(self),
             "a": {"model": a.title, "rank": a.rank, **self._totals[0], **caveat_data(a)},
@@ -132,23 +131,18 @@ class Diff(TableView):
             ],
             "other_changes": self._comparison.other_changes,
             "divergence": parted and {"a": _op_data(a, parted[0]), "b": _op_data(b, parted[1])},
-            "collective": found
-            and {"a": found.a and asdict(found.a), "b": found.b and asdict(found.b)},
+            "collective": collective,
         }
 
     def _flat_rows(self) -> Iterable[Iterable[Any]]:
-        fields = list(_FIELDS)
-        yield ["status", *(f"{side}_{field}" for side in "ab" for field in fields), "details"]
+        yield ["status", *(f"{side}_{field}" for side in "ab" for field in _FIELDS), "details"]
         for row in self._comparison.rows:
             if row.status != "equal":
                 sides = _op_data(self._comparison.a, row.a), _op_data(self._comparison.b, row.b)
-                cells = [(side or {}).get(field) for side in sides for field in fields]
+                cells = [(side or {}).get(field) for side in sides for field in _FIELDS]
                 yield [row.status, *cells, "; ".join(map(str, row.changes))]
         for text, _ in self._findings():
-            yield ["note", *[None] * (2 * len(fields)), text]
-
-
-_FIELDS = ("index", "name", "module", "output", "source")
+            yield ["note", *[None] * (2 * len(_FIELDS)), text]
 
 
 def _op_data(trace: Trace, op: Op | None) -> dict[str, Any] | None:

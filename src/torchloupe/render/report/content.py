@@ -70,9 +70,7 @@ class Content:
     def _summary_data(self) -> dict[str, Any]:
         table, rows = self._table, self._summary.rows
         # A line with no name goes on from the row above.
-        row_of_line = list(accumulate((bool(line.cells[0]) for line in table.lines), initial=-1))[
-            1:
-        ]
+        _, *row_of_line = accumulate((bool(line.cells[0]) for line in table.lines), initial=-1)
         line_of_row = {row: line for line, row in reversed(list(enumerate(row_of_line)))}
         first_calls = [first_call_of(row) for row in rows]
         lines = [

@@ -18,7 +18,14 @@ class UnknownOverload(Exception):
 
 
 # A rule reads the arguments that it expects without checking them, and so fails in these ways.
-OVERLOAD_ERRORS = (UnknownOverload, AttributeError, IndexError, TypeError, ValueError)
+OVERLOAD_ERRORS = (
+    UnknownOverload,
+    AttributeError,
+    IndexError,
+    TypeError,
+    ValueError,
+    ZeroDivisionError,
+)
 
 
 def arguments_of(op: Op, names: str, **defaults: Any) -> list[Any]:

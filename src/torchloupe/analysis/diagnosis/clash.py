@@ -34,7 +34,7 @@ def clash_in(op: Op) -> Clash | None:
         if pattern.fullmatch(op.name) and op.operands:
             try:
                 clash = check(op)
-            except (*OVERLOAD_ERRORS, ZeroDivisionError):
+            except OVERLOAD_ERRORS:
                 continue
             if clash is not None:
                 return clash

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from torchloupe.analysis.kinds import is_float, is_state
-from torchloupe.trace import Op, TensorInfo
+from torchloupe.trace import Op, Operand, TensorInfo
 
 _ONE_DTYPE = re.compile(
     r"(bi)?linear|r?matmul|linalg_matmul|b?mm|mv|dot|addmm|baddbmm|einsum|tensordot|cdist|conv.*|prelu"
@@ -88,12 +88,10 @@ def dtype_mismatch(op: Op) -> Mismatch | None:
         operands = [value for value in operands if value is not indices]
         if not operands:
             return None
-    if op.name.startswith(("masked_", "where")):
-        mask = operands[0 if op.name == "where" and operands[0].dtype != operands[-1].dtype else 1]
-        if all(value.dtype != "bool" for value in operands):
-            return Mismatch(
-                f"expects a bool mask and got {mask.dtype}", [mask], "Convert it with .bool()."
-            )
+    mask = _mask_of(op)
+    if mask is not None and all(value.dtype != "bool" for value in operands):
+        complaint = f"expects a bool mask and got {mask.dtype}"
+        return Mismatch(complaint, [mask], "Convert it with .bool().")
     if _ONE_DTYPE.fullmatch(op.name) or indices is not None or op.name == "setitem":
         if re.search("attention|lstm|gru|rnn|setitem", op.name):  # masks, lengths and indices
             operands = [
@@ -124,6 +122,19 @@ def dtype_mismatch(op: Op) -> Mismatch | None:
             "Convert it with .float().",
         )
     return None
+
+
+def _mask_of(op: Op) -> TensorInfo | None:
+    operands = op.operands
+    if op.name.startswith("masked_") and len(operands) > 1:
+        return operands[1]
+    if op.name != "where" or len(op.args) + len(op.keywords) == 1:  # `where(x)` takes any dtype
+        return None
+    if isinstance(condition := op.kwargs.get("condition"), Operand):
+        return op.inputs[condition.position]
+    # `x.where(mask, y)` is recorded like `torch.where(mask, x, y)`, so only the dtypes tell.
+    is_method = len(operands) == 3 and operands[0].dtype == operands[2].dtype != operands[1].dtype
+    return operands[1 if is_method else 0]
 
 
 def _two_dtypes(sides: list[TensorInfo]) -> Mismatch:

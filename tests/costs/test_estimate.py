@@ -164,3 +164,19 @@ def test_the_models_own_error_comes_out_explained():
     with pytest.raises(RuntimeError) as caught:
         loupe.estimate(deep_net, torch.ones(2, 5))
     assert "expects 64 features and got 5" in caught.value.__notes__[0]
+
+
+def test_an_attention_that_raised_and_was_caught_does_not_stop_the_table():
+    class FallsBack(nn.Module):
+        def forward(self, x):
+            try:
+                return nn.functional.scaled_dot_product_attention(x, x[..., :2], x)
+            except RuntimeError:
+                return 2 * x
+
+    assert "Peak" in str(loupe.estimate(FallsBack(), (torch.ones(2, 3, 4),)))
+
+
+def test_an_unknown_extension_is_refused(tmp_path):
+    with pytest.raises(loupe.LoupeError, match="how to save an estimate"):
+        loupe.estimate(nn.Linear(2, 2), (torch.ones(1, 2),)).save(tmp_path / "step.xyz")

@@ -33,8 +33,9 @@ _SAVES_SCORES = (
 
 
 def _drops_scores(op: Op) -> bool:
-    is_attention = op.name == "scaled_dot_product_attention" and op.results[0].requires_grad
-    return is_attention and bool(arguments_of(op, "query key value attn_mask dropout_p")[-1])
+    if op.name != "scaled_dot_product_attention" or not any(v.requires_grad for v in op.results):
+        return False
+    return bool(arguments_of(op, "query key value attn_mask dropout_p")[-1])
 
 
 class _Step(Protocol):

@@ -46,7 +46,9 @@ class TableView(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write text, Markdown, CSV, JSON or HTML, as the extension of `path` says."""
-        extension = extension_of(path, TABLE_EXTENSIONS, f"a {type(self).__name__.lower()}")
+        noun = type(self).__name__.lower()
+        what = f"an {noun}" if noun[0] in "aeiou" else f"a {noun}"
+        extension = extension_of(path, TABLE_EXTENSIONS, what)
         if extension == ".json":
             content = json.dumps(self._data(), indent=1, allow_nan=False) + "\n"
         elif extension == ".csv":

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check zoo bench chromium
+.PHONY: demo test check zoo bench pictures chromium
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,10 @@ zoo: $(VENV)/.dev
 
 bench: chromium $(VENV)/.bench
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
+
+pictures: chromium
+	$(BIN)/python examples/pictures.py
+	$(BIN)/python examples/faults.py
 
 chromium: $(VENV)/.dev
 	$(BIN)/python tests/chromium.py

@@ -52,10 +52,19 @@ def names(project):
     model, x = build(), torch.randn(4, 3, 8, 8)
     step = TensorDictModule(torch.nn.Linear(3, 2), ["observation"], ["action"])
     yield {
-        "torch": torch, "loupe": loupe, "rec": loupe.record(model, x),
-        "model": model, "old": model, "new": build(), "build_model": build,
-        "x": x, "y": torch.arange(4), "mask": torch.ones(10), "loss": model(x).sum(),
-        "criterion": torch.nn.CrossEntropyLoss(), "policy": TensorDictSequential(step),
+        "torch": torch,
+        "loupe": loupe,
+        "rec": loupe.record(model, x),
+        "model": model,
+        "old": model,
+        "new": build(),
+        "build_model": build,
+        "x": x,
+        "y": torch.arange(4),
+        "mask": torch.ones(10),
+        "loss": model(x).sum(),
+        "criterion": torch.nn.CrossEntropyLoss(),
+        "policy": TensorDictSequential(step),
         "batch": TensorDict(observation=torch.randn(2, 3), batch_size=2),
     }
     loupe.register_formula("linalg_inv", None)

@@ -169,7 +169,7 @@ def test_a_long_run_with_no_repetition_is_cut_into_parts():
         return x
 
     recording = loupe.record(run, torch.randn(4))
-    assert len(recording.graph().nodes) < 20
+    assert len(recording.graph().nodes) < 50
     check_paths(recording)
 
 

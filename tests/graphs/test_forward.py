@@ -170,3 +170,17 @@ def test_mask_building_is_one_box_until_a_depth_is_given():
     recording = loupe.record(run, torch.randn(4, 4))
     assert titles(recording.graph(), "module") == ["indices and masks"]
     assert "arange" in titles(recording.graph(depth=1))
+
+
+@pytest.mark.parametrize("layers", [90, 450])
+@pytest.mark.parametrize("wrap", [lambda inner: inner, nn.Sequential])
+def test_a_long_run_without_repeats_shows_its_start_and_its_end(layers, wrap):
+    model = wrap(nn.Sequential(*[nn.Linear(n + 1, n + 2, device="meta") for n in range(layers)]))
+    recording = loupe.record(model, torch.empty(1, 1, device="meta"))
+    graph = recording.graph()
+    assert int(re.search(r'height="(\d+)pt"', graph._repr_svg_())[1]) <= 3000
+    (middle,) = [title for title in titles(graph) if title.startswith("ops ")]
+    first, last = map(int, re.findall(r"\d+", middle))
+    drawn = [int(title.rpartition(".")[2]) for title in titles(graph, "op")]
+    assert drawn == [*range(first), *range(last + 1, layers)] and first > 10
+    assert len(titles(recording.graph(depth=None), "op")) == layers

@@ -129,7 +129,7 @@ def build(name):
     config = small_config(hf.CONFIG_MAPPING[kind], _SPECIAL.get(kind, {}))
     model = getattr(hf, f"AutoModel{head}").from_config(config)
     if method:
-        length = fixed(max_new_tokens=5, min_new_tokens=5)
+        length = fixed(max_new_tokens=12, min_new_tokens=12)
         return Case(model, joined(inputs, length), method=method, trains=False)
     return Case(model, joined(inputs, inferring), joined(inputs, training))
 

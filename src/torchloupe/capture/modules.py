@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 import weakref
 from collections.abc import Callable, Mapping
 from types import CodeType
@@ -49,7 +50,8 @@ class ModuleTable:
                 entry = self._new_entry(module)
                 self._describe([(entry, module)])
             if caller is not None:
-                entry.label = attribute_holding(caller.ref(), module)
+                owner = caller.ref()
+                entry.label = attribute_holding(owner, module) or _global_name(owner, module)
         return entry
 
     def close(self) -> None:
@@ -139,6 +141,12 @@ class ModuleTable:
 
 def _fingerprint(module: nn.Module, children: Any, parameters: Any, buffers: Any) -> list[int]:
     return [*map(id, (type(module), *children.values(), *parameters.values(), *buffers.values()))]
+
+
+def _global_name(caller: nn.Module | None, module: nn.Module) -> str | None:
+    """Return the name of a function that a decorator has made a module, in its caller's file."""
+    names = getattr(sys.modules.get(type(caller).__module__), "__dict__", {})
+    return next((f"<{name}>" for name, value in list(names.items()) if value is module), None)
 
 
 def module_behind(model: object) -> nn.Module | None:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from torchloupe.analysis.graphs.flow import Flow
 from torchloupe.analysis.graphs.repeats import RepeatFinder
+from torchloupe.trace import ModuleCall, Trace
 
 MAX_CHILDREN = 200
 PART_SIZE = 100
@@ -88,8 +89,18 @@ def _call_chains(flow: Flow) -> list[tuple[int, ...]]:
     chains: list[tuple[int, ...]] = []
     for call in flow.trace.calls:
         around = () if call.parent is None else chains[call.parent]
-        chains.append(around if call.index in flow.unboxed else (*around, call.index))
+        has_box = call.index not in flow.unboxed and not _only_passes_on(flow.trace, call)
+        chains.append((*around, call.index) if has_box else around)
     return chains
+
+
+def _only_passes_on(trace: Trace, call: ModuleCall) -> bool:
+    """Return whether a call is all of its caller, and both just wrap a function as a module."""
+    if call.parent is None or call.module is None or trace.modules[call.module].registered:
+        return False
+    inner, caller = trace.modules[call.module], trace.calls[call.parent]
+    is_wrapper = caller.module is not None and trace.modules[caller.module].classes == inner.classes
+    return is_wrapper and (caller.start, caller.stop) == (call.start, call.stop)
 
 
 def _folded(blocks: list[Block], finder: RepeatFinder) -> list[Block]:

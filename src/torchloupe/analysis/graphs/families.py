@@ -7,7 +7,7 @@ from functools import lru_cache
 # that a backward node falls in the family of its op.
 _PATTERNS = {
     "attention": r".*attention.*",
-    "linear": r"conv.*|.*linear|.*mm|matmul|einsum|embedding.*|lstm.*|gru.*|.*rnn.*|mv|dot",
+    "linear": r"conv(?!ert).*|.*linear|.*mm|matmul|einsum|embedding.*|lstm.*|gru.*|.*rnn.*|mv|dot",
     "normalization": r".*norm|normalize",
     "activation": r".*elu6?|silu|mish|.*sigmoid|.*tanh|hardswish|soft(plus|sign)|.*softmax|glu",
     "pooling": r".*pool.*|mean|sum|a?max|a?min|prod|var|std|interpolate|upsample.*",

@@ -12,7 +12,10 @@ def block_names(flow: Flow, block: Block, prefix: str) -> tuple[str, str]:
     if block.kind == "bookkeeping":
         return "indices and masks", ""
     if block.kind == "part":
-        return f"{flow.noun}s {block.start:,} to {block.stop - 1:,}", ""
+        first, final = flow.steps[block.start].op, flow.steps[block.stop - 1].op
+        if flow.noun != "op" or first is None or final is None:
+            return f"{flow.noun}s {block.start:,} to {block.stop - 1:,}", ""
+        return f"ops {first:,} to {final:,}", ""  # as the log numbers them
     if block.unit.call is None:
         calls = [flow.names_of(c.call)[0] for c in block.children if c.call is not None]
         if len(set(calls)) > len(block.first_turn):
@@ -28,7 +31,7 @@ def block_names(flow: Flow, block: Block, prefix: str) -> tuple[str, str]:
 
 def block_family(flow: Flow, block: Block, class_name: str) -> str:
     """A block with no module inside takes the family of its class, or of its only real work."""
-    if any(child.call is not None for child in block.inside):
+    if block.kind in ("bookkeeping", "part") or any(c.call is not None for c in block.inside):
         return "module"
     if (named := family_of(class_name)) != "other":
         return named

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from torchloupe.analysis.graphs.abridging import abridge
 from torchloupe.analysis.graphs.blocks import Block
 from torchloupe.analysis.graphs.diagram import Diagram
 from torchloupe.analysis.graphs.flow import Flow
@@ -67,9 +68,21 @@ def open_around(root: Block, spans: set[tuple[int, int]]) -> set[Block]:
 
 
 def open_to_fit(
-    flow: Flow, root: Block, forced: set[Block], draw: Callable[[set[Block]], Diagram]
+    flow: Flow,
+    root: Block,
+    forced: set[Block],
+    draw: Callable[[set[Block]], Diagram],
+    *,
+    may_abridge: bool = True,
 ) -> set[Block]:
     """Open blocks while the picture fits, the way to the repeated ones first, like with like."""
+
+    def fits(opened: set[Block], limit: int) -> bool:
+        diagram = draw(opened)
+        return len(diagram.nodes) <= _MAX_NODES and longer_side(diagram) <= limit
+
+    if may_abridge:
+        abridge(flow, root, forced, lambda spine: fits(forced | spine, _LONG_PAGE))
     depths = dict(openable(root))
     repeating: set[Block] = set()
     for block in reversed(depths):
@@ -77,6 +90,7 @@ def open_to_fit(
             repeating.add(block)
     opened = set(forced)
     refused = {b for b in depths if flow.noun == "op" and flow.is_built_in_layer(b.unit.call)}
+    refused |= {block for block in depths if block.kind == "part" == block.inside[0].kind}
     trials = min(_MAX_TRIALS, max(_MIN_TRIALS, _STEPS_IN_TRIALS // max(1, len(flow.steps))))
     for _ in range(trials):
         visible = {child for block in (root, *opened) for child in block.inside}
@@ -102,9 +116,8 @@ def open_to_fit(
             choices.append([max(group, key=lambda block: block.stop - block.start)])
         refused.update(group)
         for choice in choices:
-            if sum(len(block.inside) for block in choice) <= _MAX_NODES:
-                diagram = draw(opened.union(choice))
-                if len(diagram.nodes) <= _MAX_NODES and longer_side(diagram) <= limit:
-                    opened.update(choice)
-                    break
+            is_small = sum(len(block.inside) for block in choice) <= _MAX_NODES
+            if is_small and fits(opened.union(choice), limit):
+                opened.update(choice)
+                break
     return opened

@@ -78,7 +78,8 @@ def graph_of_flow(flow: Flow, style: Style, options: Mapping[str, Any], advice: 
     forced = open_calls(root, _calls_named(flow.trace, as_names(options.get("expand"))))
     if depth == "auto":
         failed = [(n, 1) for n, step in enumerate(flow.steps) if step.kind == "error"]
-        opened = open_to_fit(flow, root, forced | open_around(root, set(failed)), draw)
+        forced |= open_around(root, set(failed))
+        opened = open_to_fit(flow, root, forced, draw, may_abridge=fold)
     else:
         opened = open_to_depth(root, depth) | forced
     diagram = draw(opened)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from torchloupe.analysis.diagnosis.data_flow import DataFlow as Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.kinds import VALUE_READS, is_float
 from torchloupe.trace import Op, TensorInfo
 
@@ -30,7 +30,7 @@ class Cut:
 class Cuts:
     """The most telling end of the paths from each value. One sweep back over the ops finds all."""
 
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: DataFlow) -> None:
         self._flow, trace = flow, flow.trace
         self._leaves = {node.leaf.id for node in trace.nodes if node.leaf is not None}
         for backward in trace.backwards:  # a loss that is itself a leaf has no node

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from torchloupe.analysis.code import is_library
 from torchloupe.analysis.diagnosis.cuts import CHECKPOINT, NO_GRAD, Cut
-from torchloupe.analysis.diagnosis.data_flow import DataFlow as Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.kinds import JOINS, VALUE_READS
 from torchloupe.trace import ModuleCall, ModuleInfo, Op, Source
 
@@ -16,7 +16,7 @@ _GENERATES = re.compile(r"(?i:gen(erator)?\b|gen_|net_?g\b)|\bG\b")
 
 
 class Intent:
-    def __init__(self, flow: Flow, trained: set[str]) -> None:
+    def __init__(self, flow: DataFlow, trained: set[str]) -> None:
         self._flow, self._trace, self._trained = flow, flow.trace, trained
         modules = flow.trace.modules
         self.parents = {

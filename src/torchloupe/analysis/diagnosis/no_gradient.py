@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from torchloupe.analysis.code import read_code
 from torchloupe.analysis.diagnosis.cuts import CHECKPOINT, DROPPED, NO_GRAD, Cut, Cuts
-from torchloupe.analysis.diagnosis.data_flow import DataFlow as Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.intent import Intent
 from torchloupe.analysis.diagnosis.subjects import label_of
@@ -53,7 +53,7 @@ def trained_parameters(trace: Trace) -> set[str]:
     return {name for name in names if name is not None}
 
 
-def find_missing_gradients(flow: Flow, trained_elsewhere: frozenset[str]) -> Iterator[Finding]:
+def find_missing_gradients(flow: DataFlow, trained_elsewhere: frozenset[str]) -> Iterator[Finding]:
     trace = flow.trace
     failed = None if trace.error is None or trace.error.op is None else trace.ops[trace.error.op]
     graphless = failed if failed is not None and has_no_graph(failed) else None

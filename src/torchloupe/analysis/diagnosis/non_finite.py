@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from torchloupe.analysis.diagnosis.data_flow import DataFlow as Flow
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
 from torchloupe.analysis.diagnosis.provenance import tell_values
 from torchloupe.analysis.diagnosis.subjects import name_of, subject_of
@@ -36,12 +36,12 @@ def _could_be_a_mask(value: TensorInfo) -> bool:
     return stats is None or (bool(value.shape) and not stats.has_nan and stats.max < math.inf)
 
 
-def find_non_finite(flow: Flow) -> Iterator[Finding]:
+def find_non_finite(flow: DataFlow) -> Iterator[Finding]:
     if flow.trace.has_numerics and (harm := _first_harm(flow)) is not None:
         yield _explain(flow, *harm)
 
 
-def _first_harm(flow: Flow) -> tuple[TensorInfo, str] | None:
+def _first_harm(flow: DataFlow) -> tuple[TensorInfo, str] | None:
     trace = flow.trace
     harms = [(value, "the loss") for value in flow.losses if _is_bad(value)]
     if not trace.backwards:
@@ -74,7 +74,7 @@ def _first_harm(flow: Flow) -> tuple[TensorInfo, str] | None:
     )
 
 
-def _cause(flow: Flow, value: TensorInfo) -> tuple[Op | None, TensorInfo]:
+def _cause(flow: DataFlow, value: TensorInfo) -> tuple[Op | None, TensorInfo]:
     """Return the op that made a bad value, or that first read it if it came in bad.
 
     An infinity that was written in the code is a mask. It becomes harmful, and so is blamed on,
@@ -102,7 +102,7 @@ def _cause(flow: Flow, value: TensorInfo) -> tuple[Op | None, TensorInfo]:
     return last_harmful if _could_be_a_mask(value) and last_harmful else (reader, value)
 
 
-def _candidates(flow: Flow, op: Op) -> list[TensorInfo]:
+def _candidates(flow: DataFlow, op: Op) -> list[TensorInfo]:
     """Return the inputs that may have brought a bad value into an op."""
     bad = [value for value in op.inputs if _is_bad(value)]
     if op.name == "grad" and not bad:
@@ -129,7 +129,7 @@ def _writes_infinity(argument: Argument) -> bool:
     return isinstance(argument, float) and math.isinf(argument)
 
 
-def _explain(flow: Flow, harmed: TensorInfo, victim: str) -> Finding:
+def _explain(flow: DataFlow, harmed: TensorInfo, victim: str) -> Finding:
     trace = flow.trace
     op, value = _cause(flow, harmed)
     what = "NaN" if _has_nan(value) else "an infinity"

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test check install-check bench chromium
+.PHONY: demo test check install-check zoo bench pictures chromium
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -20,8 +20,15 @@ check: $(VENV)/.dev node_modules/.installed
 install-check:
 	$(PYTHON) tests/installing/check.py $(WITH)
 
-bench: chromium
+zoo: $(VENV)/.dev
+	PYTHONPATH=tests $(BIN)/python -m zoo $(MODELS)
+
+bench: chromium $(VENV)/.bench
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
+
+pictures: chromium
+	$(BIN)/python examples/pictures.py
+	$(BIN)/python examples/faults.py
 
 chromium: $(VENV)/.dev
 	$(BIN)/python tests/chromium.py

@@ -2,10 +2,10 @@ import json
 
 import pytest
 from distributed.launch import HERE, SECONDS, output_of, torchrun
-from saved.views import every_view
 
 import torchloupe as loupe
 from capabilities import SHOWS_REDUCTIONS, needs_fsdp
+from saved.views import every_view
 from support import names, sources_of
 
 each_kind = pytest.mark.parametrize("kind", ["ddp", pytest.param("fsdp", marks=needs_fsdp), "tp"])

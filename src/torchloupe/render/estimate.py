@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 from torchloupe.analysis.costs import RunCosts
-from torchloupe.analysis.fitting import MAX_BATCH, bytes_in, largest_batch
+from torchloupe.analysis.costs.budget import MAX_BATCH, bytes_in, largest_batch
 from torchloupe.analysis.op_arguments import arguments_of
 from torchloupe.analysis.wording import bytes_text
 from torchloupe.errors import LoupeError
 from torchloupe.render.costs import flops_lines
-from torchloupe.render.table import Column, Line, Table, Tone
-from torchloupe.render.view import TableView
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table
+from torchloupe.render.tables.view import TableView
 from torchloupe.trace import Op, Trace
 
 _PARTS = (
@@ -27,15 +27,15 @@ _LEFT_OUT = (
     "Leave a margin."
 )
 _SAVES_SCORES = (
-    "Attention with dropout saves all its scores on the CPU. A GPU's fused kernel does "
-    "not, so there "
-    "it needs less: set the attention dropout to 0 to see how much."
+    "Attention with dropout saves all its scores on the CPU. A GPU's fused kernel does not, "
+    "so there it needs less: set the attention dropout to 0 to see how much."
 )
 
 
 def _drops_scores(op: Op) -> bool:
-    is_attention = op.name == "scaled_dot_product_attention" and op.results[0].requires_grad
-    return is_attention and bool(arguments_of(op, "query key value attn_mask dropout_p")[-1])
+    if op.name != "scaled_dot_product_attention" or not any(v.requires_grad for v in op.results):
+        return False
+    return bool(arguments_of(op, "query key value attn_mask dropout_p")[-1])
 
 
 class _Step(Protocol):
@@ -84,24 +84,17 @@ class Estimate(TableView):
 
     def _table(self, most: int | None = None) -> Table:
         step = self._step
-        columns = [
-            Column("Part"),
-            *(Column(t, is_number=True) for t in ("At the peak", "At its most")),
-        ]
+        titles = ("At the peak", "At its most")
+        columns = [Column("Part"), *(Column(title, is_number=True) for title in titles)]
         lines = [
-            Line(
-                [
-                    part.capitalize(),
-                    *(bytes_text(size.get(part, 0)) for size in (step.at_peak, step.most)),
-                ]
-            )
+            Line([part.capitalize(), bytes_text(step.at_peak.get(part, 0)), bytes_text(largest)])
             for part in _PARTS
-            if step.most.get(part)
+            if (largest := step.most.get(part))
         ]
         task = "inference" if step.optimizer is None else f"training with {step.optimizer}"
         batch = "" if step.batch is None else f", batch {step.batch:,}"
         peak = f"Peak: {bytes_text(self.peak_bytes)}, in {step.peak_phase} ({task}{batch})"
-        footer: list[tuple[str, Tone]] = [(peak, "strong"), *flops_lines(self._costs)]
+        footer: list[Paragraph] = [(peak, "strong"), *flops_lines(self._costs)]
         if self._fit is not None:
             memory, found = self._fit
             text = f"Not even one sample fits in {bytes_text(memory)}."
@@ -117,11 +110,7 @@ class Estimate(TableView):
 
     def _data(self) -> dict[str, Any]:
         data = {name: getattr(self, name) for name in _TOTALS.split()}
-        fit = (
-            {}
-            if self._fit is None
-            else dict(zip(("memory", "largest_batch"), self._fit, strict=True))
-        )
+        fit = {} if self._fit is None else {"memory": self._fit[0], "largest_batch": self._fit[1]}
         return data | {"at_peak": dict(self._step.at_peak), **fit, "notes": [_LEFT_OUT]}
 
     def _flat_rows(self) -> Iterable[Iterable[Any]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from torchloupe.analysis.distributed import group_text, peer_text, placement_text
 from torchloupe.analysis.filters import Names, as_names, is_within, select_ops
+from torchloupe.analysis.kinds import data_operands
 from torchloupe.analysis.wording import (
     arguments_text,
     bytes_text,
@@ -22,8 +23,8 @@ from torchloupe.analysis.wording import (
 )
 from torchloupe.errors import LoupeError
 from torchloupe.render.caveats import caveat_data, caveat_lines
-from torchloupe.render.table import Column, Line, Table, Tone
-from torchloupe.render.view import TableView
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table
+from torchloupe.render.tables.view import TableView
 from torchloupe.trace import Op, Stats, TensorInfo, Trace
 
 _MAX_TENSORS = 4
@@ -66,11 +67,8 @@ class Log(TableView):
         columns += [Column("Arguments")] if self._arguments else []
         columns += [Column(t, is_number=True) for t in ("In size", "Out size") if self._memory]
         columns += [Column("Time", is_number=True)] if self._trace.has_timing else []
-        columns += [
-            Column(t, is_number=True)
-            for t in ("Range", "Mean", "Zeros")
-            if self._trace.has_numerics
-        ]
+        if self._trace.has_numerics:
+            columns += [Column(title, is_number=True) for title in ("Range", "Mean", "Zeros")]
         columns += [Column("Module"), Column("Line", "quiet")]
         shows_device = len({v.device for op in self.ops for v in (*op.inputs, *op.outputs)}) > 1
         ops, half = self.ops, (most or 0) // 2
@@ -80,15 +78,13 @@ class Log(TableView):
         if is_cut:
             lines.append(Line(["…"] + [""] * (len(columns) - 1)))
             lines += [line for op in ops[-half:] for line in self._lines(op, shows_device)]
-            footer.insert(
-                0, (f"{len(ops) - 2 * half:,} ops are left out; print() shows all.", "quiet")
-            )
+            text = f"{len(ops) - 2 * half:,} ops are left out; print() shows all."
+            footer.insert(0, (text, "quiet"))
         return Table(f"Ops of {self._trace.title}", columns, lines, footer).without_empty_columns()
 
     def _lines(self, op: Op, shows_device: bool) -> list[Line]:
-        # Weights would crowd out the data, so they show only where they are all there is.
-        data = [value for value in op.operands if value.role not in ("parameter", "buffer")]
-        inputs = op.operands if op.error or not data else data
+        # Weights would crowd out the data, but may be why an op failed.
+        inputs = op.operands if op.error else data_operands(op)
         outputs = _tensors_text(op.results, shows_device)
         if op.error is not None:
             outputs = f"raised {op.error.partition(':')[0]}"
@@ -112,7 +108,7 @@ class Log(TableView):
             )
         return lines
 
-    def _footer(self) -> list[tuple[str, Tone]]:
+    def _footer(self) -> list[Paragraph]:
         everything, shown = len(self._trace.ops), len(self.ops)
         text = (
             plural(shown, "op")
@@ -122,11 +118,10 @@ class Log(TableView):
         backward = sum(op.phase == "backward" for op in self.ops)
         if backward:
             text += f": {shown - backward:,} forward, {backward:,} backward"
-        lines: list[tuple[str, Tone]] = [(text, "strong")]
+        lines: list[Paragraph] = [(text, "strong")]
         known = {op.name for op in self._trace.ops} if self._names and not shown else ()
-        if close := [
-            match for name in self._names for match in difflib.get_close_matches(name, known)
-        ]:
+        close = [match for name in self._names for match in difflib.get_close_matches(name, known)]
+        if close:
             lines.append((f"Ops with similar names: {', '.join(close)}.", "quiet"))
         return lines + caveat_lines(self._trace)
 

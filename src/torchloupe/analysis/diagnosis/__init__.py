@@ -2,9 +2,9 @@
 
 from torchloupe.analysis.diagnosis.broadcast import find_broadcasts
 from torchloupe.analysis.diagnosis.crash import describe_crash, explain_crash
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.diagnosis.double_softmax import find_double_softmax
 from torchloupe.analysis.diagnosis.finding import Finding
-from torchloupe.analysis.diagnosis.flow import Flow
 from torchloupe.analysis.diagnosis.in_place import find_bad_writes
 from torchloupe.analysis.diagnosis.no_gradient import find_missing_gradients, has_no_graph
 from torchloupe.analysis.diagnosis.non_finite import find_non_finite
@@ -19,13 +19,13 @@ def diagnose(trace: Trace, trained_elsewhere: frozenset[str] = frozenset()) -> l
 
     `trained_elsewhere` has the parameters that got a gradient in other steps of the same run.
     """
-    flow, error = Flow(trace), trace.error
+    flow, error = DataFlow(trace), trace.error
     crash = [] if error is None else [*find_bad_writes(flow)] or explain_crash(trace, error)
     values = [*find_non_finite(flow)]
     gradients = [*find_missing_gradients(flow, trained_elsewhere)]
     strays = [*find_unregistered(flow)]
     if error is not None and not crash and error.type not in ("KeyboardInterrupt", "SystemExit"):
-        failed = None if error.op is None else trace.ops[error.op]
+        failed = trace.failed_op
         if failed is not None and has_no_graph(failed) and gradients:
             crash, gradients = gradients, []
         elif not (values and "nan" in error.message.lower()):

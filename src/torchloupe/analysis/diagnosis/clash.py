@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from torchloupe.analysis.costs.products import NoFormula
 from torchloupe.analysis.diagnosis.axes import Axis
+from torchloupe.analysis.op_arguments import OVERLOAD_ERRORS
 from torchloupe.analysis.wording import shape_text
 from torchloupe.trace import Op, Shape, TensorInfo
 
@@ -34,15 +34,8 @@ def clash_in(op: Op) -> Clash | None:
         if pattern.fullmatch(op.name) and op.operands:
             try:
                 clash = check(op)
-            except (
-                AttributeError,
-                IndexError,
-                TypeError,
-                ValueError,
-                ZeroDivisionError,
-                NoFormula,
-            ):
-                continue  # an overload that the rule does not know
+            except OVERLOAD_ERRORS:
+                continue
             if clash is not None:
                 return clash
     return None
@@ -116,8 +109,8 @@ def disagreement(verb: str, left: Axis, right: Axis) -> Clash:
         short, long = sorted((one.shape, other.shape), key=len)
         if short == long[: len(short)]:
             hints = [
-                f"Axes are matched from the last, so {shape_text(short)} may need a "
-                "further one: [..., None]."
+                "Axes are matched from the last, "
+                f"so {shape_text(short)} may need a further one: [..., None]."
             ]
     return Clash(
         f"cannot {verb} {shapes}: {sizes[0]} against {sizes[1]}",

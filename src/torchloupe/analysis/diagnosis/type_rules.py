@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from torchloupe.analysis.diagnosis.flow import is_float, is_state
-from torchloupe.trace import Op, TensorInfo
+from torchloupe.analysis.kinds import is_float, is_state
+from torchloupe.trace import Op, Operand, TensorInfo
 
 _ONE_DTYPE = re.compile(
     r"(bi)?linear|r?matmul|linalg_matmul|b?mm|mv|dot|addmm|baddbmm|einsum|tensordot|cdist|conv.*|prelu"
@@ -12,7 +12,7 @@ _ONE_DTYPE = re.compile(
     r"|(mse|l1|smooth_l1|huber)_loss"
 )
 # For each op that takes indices, which of its tensors they are.
-INDEX_OPERANDS = {
+_INDEX_OPERANDS = {
     r"embedding(_bag)?|one_hot|bincount": 0,
     r"gather|index_select|take|take_along_dim|(scatter|index)_?(add|reduce|fill|copy|put)?_?": 1,
     r"cross_entropy|nll_loss|multi_margin_loss|getitem": 1,
@@ -30,7 +30,7 @@ class Mismatch:
 
 
 def index_operand(op: Op) -> TensorInfo | None:
-    for pattern, position in INDEX_OPERANDS.items():
+    for pattern, position in _INDEX_OPERANDS.items():
         if re.fullmatch(pattern, op.name) and position < len(op.operands):
             return op.operands[position]
     return None
@@ -75,11 +75,9 @@ def dtype_mismatch(op: Op) -> Mismatch | None:
         op.name == "cross_entropy" and indices.shape == operands[0].shape and is_float(indices)
     ):
         takes_int32 = not is_class_loss and op.name != "one_hot"
-        allowed = {
-            "int64",
-            *(["int32"] * takes_int32),
-            *(["bool", "uint8"] * (op.name == "getitem")),
-        }
+        allowed = {"int64", "int32"} if takes_int32 else {"int64"}
+        if op.name == "getitem":
+            allowed |= {"bool", "uint8"}
         if indices.dtype not in allowed:
             what = "class numbers" if is_class_loss else "indices"
             return Mismatch(
@@ -90,12 +88,10 @@ def dtype_mismatch(op: Op) -> Mismatch | None:
         operands = [value for value in operands if value is not indices]
         if not operands:
             return None
-    if op.name.startswith(("masked_", "where")):
-        mask = operands[0 if op.name == "where" and operands[0].dtype != operands[-1].dtype else 1]
-        if all(value.dtype != "bool" for value in operands):
-            return Mismatch(
-                f"expects a bool mask and got {mask.dtype}", [mask], "Convert it with .bool()."
-            )
+    mask = _mask_of(op)
+    if mask is not None and all(value.dtype != "bool" for value in operands):
+        complaint = f"expects a bool mask and got {mask.dtype}"
+        return Mismatch(complaint, [mask], "Convert it with .bool().")
     if _ONE_DTYPE.fullmatch(op.name) or indices is not None or op.name == "setitem":
         if re.search("attention|lstm|gru|rnn|setitem", op.name):  # masks, lengths and indices
             operands = [
@@ -126,6 +122,19 @@ def dtype_mismatch(op: Op) -> Mismatch | None:
             "Convert it with .float().",
         )
     return None
+
+
+def _mask_of(op: Op) -> TensorInfo | None:
+    operands = op.operands
+    if op.name.startswith("masked_") and len(operands) > 1:
+        return operands[1]
+    if op.name != "where" or len(op.args) + len(op.keywords) == 1:  # `where(x)` takes any dtype
+        return None
+    if isinstance(condition := op.kwargs.get("condition"), Operand):
+        return op.inputs[condition.position]
+    # `x.where(mask, y)` is recorded like `torch.where(mask, x, y)`, so only the dtypes tell.
+    is_method = len(operands) == 3 and operands[0].dtype == operands[2].dtype != operands[1].dtype
+    return operands[1 if is_method else 0]
 
 
 def _two_dtypes(sides: list[TensorInfo]) -> Mismatch:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from torchloupe.analysis.diagnosis.data_flow import DataFlow
 from torchloupe.analysis.diagnosis.finding import Finding, Writer
-from torchloupe.analysis.diagnosis.flow import Flow
 from torchloupe.analysis.wording import listed, plural
 from torchloupe.trace import ModuleInfo, Op, Source, TensorInfo, Trace
 
 _MADE_IN_FORWARD = "Build it once, in __init__. If its size is not known there, use a lazy layer."
 
 
-def find_unregistered(flow: Flow) -> Iterator[Finding]:
+def find_unregistered(flow: DataFlow) -> Iterator[Finding]:
     trace = flow.trace
     owners = {p.name: module for module in reversed(trace.modules) for _, p in module.parameters}
     optimized = {name for step in trace.steps for name in step.parameters}
@@ -92,13 +92,9 @@ def _use_of(trace: Trace, op: Op, owner: ModuleInfo | None) -> Source | None:
 
 
 def _made_in_forward(trace: Trace, op: Op, owner: ModuleInfo | None, birth: Op | None) -> Finding:
-    what = (
-        "a parameter"
-        if owner is None
-        else owner.name
-        if owner.registered
-        else f"a {owner.class_name}"
-    )
+    what = "a parameter"
+    if owner is not None:
+        what = owner.name if owner.registered else f"a {owner.class_name}"
     place = (birth.module if birth is not None else None) or trace.title
     headline = f"{what} is made inside the forward of {place}, so the optimizer never sees it"
     writer = Writer(trace, "unregistered", headline, _use_of(trace, op, owner), op)

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
 from typing import Any, ParamSpec, Self, TypeVar
 
+from torchloupe.analysis.kinds import data_operands
 from torchloupe.analysis.wording import plural, shape_text
 from torchloupe.compat.dimviz.exporter import column_titles
 from torchloupe.compat.dimviz.names import friendly_name, is_ignored, spellings
 from torchloupe.recording import Recording
-from torchloupe.render import terminal
 from torchloupe.render.caveats import caveat_lines
-from torchloupe.render.table import Column, Line, Table, Tone
+from torchloupe.render.tables import terminal
+from torchloupe.render.tables.table import Column, Line, Paragraph, Table
 from torchloupe.running import watch
 from torchloupe.trace import Op, TensorInfo
 
@@ -45,7 +46,7 @@ class DimVizTracker:
         self._rows: list[list[Any]] = []
         self._counts: Counter[str] = Counter()
         self._sizes: list[tuple[float, float]] = []
-        self._caveats: list[tuple[str, Tone]] = []
+        self._caveats: list[Paragraph] = []
         self._watch = watch()
         self._recording: Recording | None = None
 
@@ -106,7 +107,7 @@ class DimVizTracker:
             return
         name = friendly_name(op)
         self._counts[name] += 1
-        data = [v for v in op.operands if v.role not in ("parameter", "buffer")] or op.operands
+        data = data_operands(op)
         inputs = " + ".join(dict.fromkeys(map(_shape, data)))
         outputs = "failed" if has_failed else " | ".join(map(_shape, op.results))
         is_wanted = self.filter_ops is None or not self.filter_ops.isdisjoint(spellings(op))
@@ -154,11 +155,10 @@ class DimViz:
         columns = [Column(titles[0], "quiet", is_number=True), Column(titles[1], "strong")]
         columns += [Column(title, "shape", n >= 2) for n, title in enumerate(titles[2:])]
         lines = [Line(list(map(str, row))) for row in self.get_log()]
-        footer: list[tuple[str, Tone]] = [] if lines else [("No operations were logged.", "plain")]
+        footer: list[Paragraph] = [] if lines else [("No operations were logged.", "plain")]
         footer += self._summary_lines(seconds) if self.show_summary else []
         table = Table("", columns, lines, footer + self.tracker._caveats)
-        text = terminal.table_text(table, terminal.available_width(), terminal.wants_colour())
-        print(terminal.for_stdout(text))
+        print(terminal.printed_text(table))
 
     def get_log(self) -> list[list[Any]]:
         return self.tracker.log
@@ -166,7 +166,7 @@ class DimViz:
     def get_summary(self) -> dict[str, Any]:
         return self.tracker.get_summary()
 
-    def _summary_lines(self, seconds: float) -> list[tuple[str, Tone]]:
+    def _summary_lines(self, seconds: float) -> list[Paragraph]:
         summary = self.get_summary()
         texts = [
             f"Summary: {plural(summary['total_operations'], 'operation')} in {seconds:.2f} s, "
@@ -174,8 +174,8 @@ class DimViz:
         ]
         if "peak_memory" in summary:
             texts.append(
-                f"Peak memory: {summary['peak_memory']}, total change: "
-                f"{summary['total_memory_delta']}"
+                f"Peak memory: {summary['peak_memory']}, "
+                f"total change: {summary['total_memory_delta']}"
             )
         if commonest := Counter(summary["operation_counts"]).most_common(5):
             texts.append("Most often: " + ", ".join(f"{name} ×{n}" for name, n in commonest))

@@ -6,21 +6,21 @@ from typing import Any
 
 from torchloupe.analysis.costs import RunCosts
 from torchloupe.analysis.diagnosis import diagnose
-from torchloupe.analysis.layer_tree import LayerTree
+from torchloupe.analysis.layers.tree import LayerTree
 from torchloupe.analysis.report.boxes import BoxGraph
-from torchloupe.analysis.report.paths import Trail, TrailFinder
 from torchloupe.analysis.report.summary_links import first_call_of, row_of_each_call
+from torchloupe.analysis.report.trails import Trail, TrailFinder
 from torchloupe.analysis.wording import printable, shape_text
 from torchloupe.render.caveats import caveat_lines
 from torchloupe.render.diagnosis import Diagnosis, finding_lines
 from torchloupe.render.graphs.style import FAMILIES
 from torchloupe.render.report.assets import HEAT_LEVELS
-from torchloupe.render.report.graph_data import differences, graph_data, graphs_of
+from torchloupe.render.report.graph_data import graph_data, graphs_of
+from torchloupe.render.report.packing import Texts, differences
 from torchloupe.render.report.run_data import RunData
 from torchloupe.render.report.sources import Sources
-from torchloupe.render.report.texts import Texts
 from torchloupe.render.summary import Summary
-from torchloupe.render.table import Table, Tone
+from torchloupe.render.tables.table import Paragraph, Table
 from torchloupe.trace import Trace
 
 _MAX_PLAIN_LINES = 200
@@ -61,7 +61,7 @@ class Content:
         footer = self._told(table.footer) + self._told(finding_lines(self._findings))
         return replace(table, footer=footer)
 
-    def _told(self, lines: list[tuple[str, Tone]]) -> list[tuple[str, Tone]]:
+    def _told(self, lines: list[Paragraph]) -> list[Paragraph]:
         """Return lines as the page may show them."""
         shown = self._sources.censor([text for text, _ in lines])
         pairs = zip(shown, lines, strict=True)
@@ -70,9 +70,7 @@ class Content:
     def _summary_data(self) -> dict[str, Any]:
         table, rows = self._table, self._summary.rows
         # A line with no name goes on from the row above.
-        row_of_line = list(accumulate((bool(line.cells[0]) for line in table.lines), initial=-1))[
-            1:
-        ]
+        _, *row_of_line = accumulate((bool(line.cells[0]) for line in table.lines), initial=-1)
         line_of_row = {row: line for line, row in reversed(list(enumerate(row_of_line)))}
         first_calls = [first_call_of(row) for row in rows]
         lines = [

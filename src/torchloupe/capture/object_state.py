@@ -123,7 +123,7 @@ class RandomState:
 
 def _started_accelerator() -> Any:
     # Asking for its state would start an accelerator that the run may never use.
-    accelerator = torch.accelerator.current_accelerator()
+    accelerator = internals.current_accelerator()
     if accelerator is None:
         return None
     device = torch.get_device_module(accelerator)

@@ -125,7 +125,7 @@ NEEDS_GRADIENTS = {"Autograd picture"}
 PATCHES_TORCH = {"torchlens"}
 # What a user imports before the first result. Ours loads its recorder on first use.
 IMPORTS = {
-    "torchloupe": "torchloupe, torchloupe.capture.recorder, torchloupe.capture.build",
+    "torchloupe": "torchloupe, torchloupe.capture.recorder, torchloupe.capture.building.replay",
     "torchinfo": "torchinfo",
     "PyG": "torch_geometric.nn",
     "torchlens": "torchlens; torchlens.trace",

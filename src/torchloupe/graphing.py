@@ -34,7 +34,7 @@ def autograd_graph(
         theme: "light" or "dark".
     """
     from torchloupe.capture import internals
-    from torchloupe.capture.caveats import unread_saved_tensors
+    from torchloupe.capture.building.caveats import unread_saved_tensors
     from torchloupe.capture.live_graph import read_live_graph
 
     style = Style(direction, theme)

@@ -48,7 +48,7 @@ class Watch:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
     ) -> None:
-        from torchloupe.capture.build import build_trace
+        from torchloupe.capture.building.replay import build_trace
 
         recorder, recording = self._running.pop()
         is_clean_exit = isinstance(error, SystemExit) and not error.code

@@ -16,6 +16,11 @@ Visit = Callable[[Node, NodeEntry], None]
 _NO_EDGE = (None, 0)
 
 
+def name_of(node: Node) -> str:
+    name = type(node).__name__
+    return node.name().rpartition("::")[2].rstrip(">") if name == "CppFunction" else name
+
+
 class GraphReader:
     def __init__(self, journal: Journal, tensors: TensorTable) -> None:
         self._journal = journal
@@ -77,9 +82,7 @@ class GraphReader:
         key = handle or (number, name)
         entry = self._entries.get(key)
         if entry is None:
-            if name == "CppFunction":
-                name = node.name().rpartition("::")[2].rstrip(">")
-            entry = self._entries[key] = NodeEntry(sys.intern(name), number, leaf=handle)
+            entry = self._entries[key] = NodeEntry(sys.intern(name_of(node)), number, leaf=handle)
             self._journal.events.append(entry)
         return entry
 

@@ -1,4 +1,4 @@
-"""What capture appends while the model runs. `build.py` turns it into a trace afterwards.
+"""What capture appends while the model runs. `building` turns it into a trace afterwards.
 
 Nothing here refers strongly to a tensor, a module, an autograd node or a frame. The classes
 on the hot path have no `__init__`, because filling the slots in place is twice as fast.

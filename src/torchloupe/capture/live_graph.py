@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.autograd.graph import Node
 
 from torchloupe.capture import internals
+from torchloupe.capture.building.values import nbytes_of
 from torchloupe.capture.deep_graphs import SAFE_NODES, make_safe_to_free
+from torchloupe.capture.graph import name_of
 from torchloupe.capture.structures import find_tensors
 from torchloupe.capture.tensors import TensorTable, node_of
-from torchloupe.capture.values import nbytes_of
 from torchloupe.errors import LoupeError
 from torchloupe.trace import Argument, AutogradNode, SavedTensor, Symbol, TensorInfo
 from torchloupe.trace.graph_ends import GraphEnd
@@ -128,10 +129,9 @@ def _copy(
     leaf = internals.leaf_of(node)
     tensors, attributes = internals.saved_state(node)
     described = [(name, _describe(tensor, table)) for name, tensor in tensors]
-    name = type(node).__name__
     return AutogradNode(
         index=index_of[node],
-        name=node.name().rpartition("::")[2].rstrip(">") if name == "CppFunction" else name,
+        name=name_of(node),
         next=tuple([None if to is None else index_of[to] for to, _ in node.next_functions]),
         forward=None,
         leaf=None if leaf is None else _describe(leaf, table, names.get(id(leaf))),

@@ -38,7 +38,7 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
     journal, hooks, unseen, scopes = state.journal, state.hooks, state.unseen, state.locator.scopes
     function_of, role_of = general.functions.get, state.locator.roles.get
     tensors, live, append = state.tensors, state.tensors.live, state.tensors.on_free
-    open_calls = state.open_calls
+    open_calls, passes = state.open_calls, general.passes
     last_shape: Any = None
 
     def handle_function(
@@ -52,7 +52,7 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
         function: Function = function_of(func) or general.learn(func)
         route = function.route
         # In backward the mode is on around whole nodes, so it also hears a dispatch mode's calls.
-        if route is QUERY or (general.passes and internals.is_below_autograd()):
+        if route is QUERY or (passes and internals.is_below_autograd()):
             return func(*args, **kwargs) if kwargs else func(*args)
         if _is_tracing() or _FLAGS[_EXPORTING]:
             return _untraced(state, func, args, kwargs or {})

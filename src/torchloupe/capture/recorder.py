@@ -24,7 +24,7 @@ from torchloupe.capture.key_flow import read_key_steps
 from torchloupe.capture.numerics import Meter
 from torchloupe.capture.optimizers import StepTracker
 from torchloupe.capture.quick import make_handler
-from torchloupe.capture.restore import Snapshot
+from torchloupe.capture.restoring.snapshot import Snapshot
 from torchloupe.capture.state import State
 from torchloupe.capture.tensors import Probe
 

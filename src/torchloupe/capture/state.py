@@ -11,7 +11,7 @@ from torchloupe.capture.graph import GraphReader
 from torchloupe.capture.journal import Call, Journal
 from torchloupe.capture.leaf_loops import HookSwitch
 from torchloupe.capture.modules import ModuleTable
-from torchloupe.capture.restore import Snapshot
+from torchloupe.capture.restoring.snapshot import Snapshot
 from torchloupe.capture.scopes import Locator
 from torchloupe.capture.tensors import Probe, TensorTable
 from torchloupe.capture.unseen import Unseen

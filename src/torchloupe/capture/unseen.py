@@ -2,7 +2,7 @@
 
 A tensor that no recorded op made is either a constant or the result of TorchScript, a custom
 kernel or NumPy. The evidence is tried from the surest to the weakest. Tensors that only rewrap
-known memory need nothing here: `values.py` links those by their storage.
+known memory need nothing here: `building.values` links those by their storage.
 """
 
 import sys

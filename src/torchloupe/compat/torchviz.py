@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.autograd.graph import Node
 
 from torchloupe.capture import internals
-from torchloupe.capture.caveats import unread_saved_tensors
+from torchloupe.capture.building.caveats import unread_saved_tensors
 from torchloupe.capture.deep_graphs import SAFE_NODES, make_safe_to_free
 from torchloupe.capture.live_graph import named_outputs, names_by_address
 from torchloupe.capture.tensors import TensorTable, node_of

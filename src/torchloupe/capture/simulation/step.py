@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from torchloupe.capture import frames, internals
-from torchloupe.capture.build import build_trace
-from torchloupe.capture.object_state import RandomState
+from torchloupe.capture.building.replay import build_trace
 from torchloupe.capture.recorder import Recorder
+from torchloupe.capture.restoring.objects import RandomState
 from torchloupe.capture.simulation import stand_ins
 from torchloupe.capture.simulation.mode import Ledger, NeedsValues, SimulationMode
 from torchloupe.capture.structures import find_tensors

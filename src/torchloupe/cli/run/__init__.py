@@ -84,8 +84,8 @@ class _Watcher:
         return False
 
     def _add(self, journal: "Journal") -> None:
-        from torchloupe.capture.build import build_trace
-        from torchloupe.capture.naming import parameter_identities
+        from torchloupe.capture.building.naming import parameter_identities
+        from torchloupe.capture.building.replay import build_trace
 
         self.steps.add(lambda: (parameter_identities(journal), build_trace(journal)[0]))
 

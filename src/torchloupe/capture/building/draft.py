@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, TypeVar
 
+from torchloupe.capture.building.naming import ModuleNames
+from torchloupe.capture.building.values import Values
 from torchloupe.capture.journal import Frozen, Handle, Journal, ModuleEntry, NodeRun, OpEvent, Site
-from torchloupe.capture.naming import ModuleNames
 from torchloupe.capture.structures import ATOMS
-from torchloupe.capture.values import Values
 from torchloupe.trace import (
     Argument,
     ModuleCall,

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from torchloupe.capture import internals
 from torchloupe.capture.functions import EXPORTS, Function
-from torchloupe.capture.object_state import ModuleState, RandomState, contents_of, refill
+from torchloupe.capture.restoring.objects import ModuleState, RandomState, contents_of, refill
+from torchloupe.capture.restoring.tensors import TensorState
 from torchloupe.capture.structures import ATOMS, Named, find_tensors
-from torchloupe.capture.tensor_state import TensorState
 from torchloupe.capture.tensors import PLAIN_TYPES, storage_of
 
 # Code that we cannot see may write buffers and inputs, so small ones are copied at once.

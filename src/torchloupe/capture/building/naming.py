@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 
+from torchloupe.capture.building.values import nbytes_of
 from torchloupe.capture.journal import Call, Handle, Journal, ModuleEntry
-from torchloupe.capture.values import nbytes_of
 from torchloupe.trace import ModuleInfo, ParameterInfo, Role
 
 

@@ -1,4 +1,4 @@
-"""Replaying a finished journal into a trace. This runs when a view first asks."""
+"""Replaying a finished journal into a trace."""
 
 import weakref
 from collections.abc import Callable
@@ -8,12 +8,12 @@ from typing import Any
 
 from torchloupe.capture import journal as events
 from torchloupe.capture.arguments import handles_in
-from torchloupe.capture.build_backward import BackwardBuilder
-from torchloupe.capture.caveats import caveats_of
+from torchloupe.capture.building.backward import BackwardBuilder
+from torchloupe.capture.building.caveats import caveats_of
+from torchloupe.capture.building.draft import Draft
 from torchloupe.capture.distributed.outcome import settle_collectives
 from torchloupe.capture.distributed.plumbing import fold_plumbing
 from torchloupe.capture.distributed.wrappers import remove_wrappers
-from torchloupe.capture.draft import Draft
 from torchloupe.capture.journal import Call, Guess, Handle, Journal, Memory, OpEvent, Write
 from torchloupe.capture.numerics import stats_of
 from torchloupe.capture.structures import argument_name

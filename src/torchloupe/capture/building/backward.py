@@ -4,8 +4,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from torchloupe.capture.draft import Draft, Place
-from torchloupe.capture.gradient_memory import GradientMemory
+from torchloupe.capture.building.draft import Draft, Place
+from torchloupe.capture.building.gradient_memory import GradientMemory
+from torchloupe.capture.building.values import nbytes_of
 from torchloupe.capture.journal import (
     BackwardCall,
     Handle,
@@ -17,7 +18,6 @@ from torchloupe.capture.journal import (
 )
 from torchloupe.capture.numerics import stats_of
 from torchloupe.capture.tensors import identity_of
-from torchloupe.capture.values import nbytes_of
 from torchloupe.trace import (
     AutogradNode,
     Backward,

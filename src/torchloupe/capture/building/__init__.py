@@ -1,0 +1,1 @@
+"""From a finished journal to a trace. This runs when a view first asks."""

@@ -140,3 +140,14 @@ def test_recorded_and_live_graphs_agree(name):
     labels = " ".join(node.label for node in recording.autograd(depth=None, fold=False).nodes)
     for title, count in titles(loupe.autograd_graph(output), "backward").items():
         assert labels.count(title) >= count
+
+
+def test_a_negative_axis_is_shown_as_negative():
+    x = torch.randn(2, 3, requires_grad=True)
+    with loupe.watch() as recording:
+        output = x.softmax(-1)
+    for graph in (
+        recording.autograd(show_attrs=True),
+        loupe.autograd_graph(output, show_attrs=True),
+    ):
+        assert "dim: -1" in str(graph)

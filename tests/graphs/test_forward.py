@@ -184,3 +184,14 @@ def test_a_long_run_without_repeats_shows_its_start_and_its_end(layers, wrap):
     drawn = [int(title.rpartition(".")[2]) for title in titles(graph, "op")]
     assert drawn == [*range(first), *range(last + 1, layers)] and first > 10
     assert len(titles(recording.graph(depth=None), "op")) == layers
+
+
+def test_many_inputs_and_outputs_share_boxes():
+    def run(x, **more):
+        cache = {letter: x * n for n, letter in enumerate("abcdefghijklmn")}
+        return sum(more.values()), cache
+
+    x = torch.ones(2)
+    graph = loupe.record(run, x, **{name: x.clone() for name in "abcdefghijkl"}).graph()
+    assert titles(graph, "output") == ["output.* ×15"]
+    assert titles(graph, "input") == [*"xabcdefgh", "other inputs ×4"]

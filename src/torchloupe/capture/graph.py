@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from torch import Tensor
 from torch.autograd.graph import Node
@@ -19,6 +20,13 @@ _NO_EDGE = (None, 0)
 def name_of(node: Node) -> str:
     name = type(node).__name__
     return node.name().rpartition("::")[2].rstrip(">") if name == "CppFunction" else name
+
+
+def signed(value: Any) -> Any:
+    """Undo autograd's habit of handing back a negative axis as a huge one."""
+    if type(value) is tuple:
+        return tuple([signed(item) for item in value])
+    return value - 2**64 if type(value) is int and value >= 2**63 else value
 
 
 class GraphReader:
@@ -116,4 +124,6 @@ class GraphReader:
                     for name, value in attributes
                 ]
             )
-            entry.attributes = self._attributes.setdefault((entry.name, frozen), frozen)
+            if (entry.name, frozen) not in self._attributes:
+                self._attributes[entry.name, frozen] = signed(frozen)
+            entry.attributes = self._attributes[entry.name, frozen]

@@ -10,7 +10,7 @@ from torch.autograd.graph import Node
 from torchloupe.capture import internals
 from torchloupe.capture.building.values import nbytes_of
 from torchloupe.capture.deep_graphs import SAFE_NODES, make_safe_to_free
-from torchloupe.capture.graph import name_of
+from torchloupe.capture.graph import name_of, signed
 from torchloupe.capture.structures import find_tensors
 from torchloupe.capture.tensors import TensorTable, node_of
 from torchloupe.errors import LoupeError
@@ -136,7 +136,7 @@ def _copy(
         forward=None,
         leaf=None if leaf is None else _describe(leaf, table, names.get(id(leaf))),
         saved=tuple([SavedTensor(n, v.shape, v.dtype, v.nbytes, None) for n, v in described]),
-        attributes=tuple([(name, _plain(value)) for name, value in attributes]),
+        attributes=tuple([(name, _plain(signed(value))) for name, value in attributes]),
         output=None,
     )
 
@@ -144,6 +144,4 @@ def _copy(
 def _plain(value: object) -> Argument:
     if isinstance(value, tuple | list):
         return tuple([_plain(item) for item in value])
-    if type(value) is int and value >= 2**63:  # torch hands back a negative axis as unsigned
-        return value - 2**64
     return value if value is None or isinstance(value, int | float | str) else Symbol(str(value))

@@ -12,13 +12,6 @@ Saved = dict[str, Any]
 Step = Callable[..., Any]
 
 
-def signed(value: Any) -> Any:
-    """Undo autograd's habit of handing back a negative dimension as a huge one."""
-    if isinstance(value, tuple):
-        return tuple(map(signed, value))
-    return value - 2**64 if type(value) is int and value >= 2**63 else value
-
-
 def _call(function: Step, *names: str) -> Step:
     return lambda saved, *operands: function(*operands, *[saved[name] for name in names])
 

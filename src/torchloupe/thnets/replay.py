@@ -10,8 +10,9 @@ from torch.autograd.graph import Node
 
 from torchloupe.analysis.wording import printable
 from torchloupe.capture import internals
+from torchloupe.capture.graph import signed
 from torchloupe.errors import LoupeError
-from torchloupe.thnets.backward_steps import DATA, STEPS, UNTOLD, Saved, signed
+from torchloupe.thnets.backward_steps import DATA, STEPS, UNTOLD, Saved
 
 USE_EXPORT = "Use torchloupe.export(model, x, path), which sees the whole run."
 

@@ -1,17 +1,15 @@
 """The diagram of a flow in which some blocks are open and the rest are single boxes."""
 
-import re
-from collections import Counter
 from collections.abc import Collection, Hashable
 
 from torchloupe.analysis.graphs.blocks import Block
 from torchloupe.analysis.graphs.captions import block_family, block_names
 from torchloupe.analysis.graphs.diagram import Diagram, Edge, EdgeKind, Group, Node
+from torchloupe.analysis.graphs.ends import shared_ends
 from torchloupe.analysis.graphs.flow import Flow, Held, Link
 from torchloupe.analysis.graphs.stubs import mark_stubs
 from torchloupe.analysis.wording import bytes_text, listed, plural, printable
 
-_MAX_SEPARATE = 3  # more inputs, outputs or constants of one name than this share a box
 _EdgeKey = tuple[str, str, EdgeKind]
 _OWNED = ("parameter", "buffer", "leaf", "saved")
 
@@ -30,11 +28,11 @@ class _View:
     def __init__(self, flow: Flow, parameters: bool, fold: bool) -> None:
         self.diagram = Diagram(flow.trace.title)
         self._flow, self._steps = flow, flow.steps
-        self._parameters, self._fold = parameters, fold
+        self._parameters = parameters
         self._node_of: list[Node] = []  # by step
         self._repeats: dict[str | None, tuple[Block, ...]] = {None: ()}  # open ones, by group
         self._closed: set[str] = set()
-        self._port_counts = Counter(self._port_key(n) for n in range(len(flow.steps)))
+        self._shared_ends = shared_ends(flow.steps) if fold else {}
         self._shared: dict[Hashable, Node] = {}
 
     def place(self, root: Block, opened: Collection[Block]) -> None:
@@ -61,20 +59,14 @@ class _View:
         for index, node in enumerate(self._node_of):
             node._steps.append(index)
 
-    def _port_key(self, index: int) -> Hashable:
-        step = self._steps[index]
-        is_port = step.kind in ("input", "output")
-        return (step.kind, re.sub(r"\d+", "*", step.label.partition("\n")[0])) if is_port else None
-
     def _box(self, block: Block, prefix: str, group: str | None) -> Node:
-        step, key = self._steps[block.start], self._port_key(block.start)
-        if block.kind == "step" and isinstance(key, tuple) and self._fold:
-            count = self._port_counts[key]
-            if count > _MAX_SEPARATE:
-                if key not in self._shared:
-                    label = f"{key[1]} ×{count:,}"
-                    self._shared[key] = self.diagram.add_node(label, step.kind, step.family)
-                return self._shared[key]
+        step = self._steps[block.start]
+        if block.kind == "step" and (label := self._shared_ends.get(block.start)):
+            if (step.kind, label) not in self._shared:
+                self._shared[step.kind, label] = self.diagram.add_node(
+                    label, step.kind, step.family
+                )
+            return self._shared[step.kind, label]
         times = f" ×{block.count:,}" if block.count > 1 else ""
         title, *details = step.label.split("\n")
         node = self.diagram.add_node("", "repeat" if times else "module", "module", group)

@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 import pytest
+import torch
 
 import torchloupe as loupe
 from cases import hard_models
@@ -157,3 +158,11 @@ def test_the_saved_picture_is_the_current_view(view):
     texts = [element.text for element in picture.iterfind(".//{*}text")]
     assert set(viewer.titles()) <= set(texts)
     assert all(box.get("fill").startswith("rgb(") for box in picture.iterfind(".//{*}rect"))
+
+
+def test_a_wide_graph_opens_at_its_first_input(view):
+    def branches(x):
+        return torch.cat([x.neg(), *(torch.ones(size).neg() for size in range(2, 14))])
+
+    viewer = view(loupe.record(branches, torch.ones(1)), viewport={"width": 600, "height": 700})
+    assert viewer.is_in_view(".node[aria-label^='x']")

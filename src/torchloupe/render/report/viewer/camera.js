@@ -65,6 +65,15 @@ export function lookAtReadably(rectangle) {
   lookAt(rectangle, whole >= READABLE_SCALE ? whole : wide);
 }
 
+/** Pan sideways to centre a part of a picture that is wider than the view, up to its edge. */
+export function slideTowards(part, whole) {
+  const view = viewport();
+  const spare = view.width - whole.width * camera.scale;
+  const centred = view.width / 2 - (part.x + part.width / 2 - whole.x) * camera.scale;
+  const left = Math.min(0, Math.max(spare, centred));
+  if (spare < 0) moveCamera({ x: view.x + left - whole.x * camera.scale });
+}
+
 /** Show the end of a path, and above it as much of the rest as can be read. */
 export function lookAtEnd(whole, end) {
   const scale = Math.max(READABLE_SCALE, scaleToFit(whole));

@@ -10,6 +10,7 @@ import {
   panBy,
   pointerOf,
   scaleToFit,
+  slideTowards,
   steerWithPointer,
   zoomBy,
 } from "./camera.js";
@@ -136,7 +137,11 @@ function revealSelection() {
 
 function frameAfresh() {
   if (!state.graph?.root) return;
-  lookAtReadably(rectangleOf(state.graph.root));
+  const whole = rectangleOf(state.graph.root);
+  lookAtReadably(whole);
+  // The middle of a wide graph's top may be empty.
+  const first = state.graph.visibleBoxes().find((box) => !box.isOpen);
+  if (first) slideTowards(rectangleOf(first), whole);
   if (state.box) revealSelection();
 }
 

@@ -74,12 +74,16 @@ def open_to_fit(
     draw: Callable[[set[Block]], Diagram],
     *,
     may_abridge: bool = True,
+    room: float = 1,
 ) -> set[Block]:
-    """Open blocks while the picture fits, the way to the repeated ones first, like with like."""
+    """Open blocks while the picture fits, the way to the repeated ones first, like with like.
+
+    `room` is the share of the page to fill.
+    """
 
     def fits(opened: set[Block], limit: int) -> bool:
         diagram = draw(opened)
-        return len(diagram.nodes) <= _MAX_NODES and longer_side(diagram) <= limit
+        return len(diagram.nodes) <= _MAX_NODES and longer_side(diagram) <= limit * room
 
     if may_abridge:
         abridge(flow, root, forced, lambda spine: fits(forced | spine, _LONG_PAGE))

@@ -10,12 +10,12 @@ _TITLE_LETTER, _DETAIL_LETTER, _BOX_MARGIN, _FRAME_MARGIN = 5.6, 4.6, 34, 24
 _SLACK = 1.3
 
 
-def longer_side(diagram: Diagram) -> float:
+def longer_side(diagram: Diagram) -> int:
     rows = diagram.rows()
     for edge in reversed(diagram.edges):  # a tensor sits just above its user
         if not rows[edge.source] and edge.kind != "stub":
             rows[edge.source] = rows[edge.target] - 1
-    return max(_height(diagram, rows), _SLACK * _width(diagram, rows))
+    return max(_height(diagram, rows), int(_SLACK * _width(diagram, rows)))
 
 
 def _height(diagram: Diagram, rows: dict[str, int]) -> int:

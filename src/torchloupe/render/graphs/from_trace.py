@@ -12,13 +12,18 @@ from torchloupe.analysis.graphs.flow import Flow
 from torchloupe.analysis.graphs.forward import forward_flow
 from torchloupe.analysis.graphs.opening import open_around, open_calls, open_to_depth, open_to_fit
 from torchloupe.analysis.graphs.scope import calls_within
+from torchloupe.analysis.graphs.size import longer_side
 from torchloupe.errors import LoupeError
 from torchloupe.render.caveats import caveat_lines
+from torchloupe.render.graphs.dot import dot_text
 from torchloupe.render.graphs.graph import Graph
+from torchloupe.render.graphs.graphviz_layout import lay_out, size_of
 from torchloupe.render.graphs.heat import Measure, color_by
 from torchloupe.render.graphs.style import Direction, Style, ThemeName
 from torchloupe.trace import Trace
 
+_PAGE, _DOUBTFUL_SIZES = 3000, range(2000, 3000)  # in points
+_SHARES_OF_THE_PAGE = (1, 0.8, 0.6)
 _ADVICE = (
     "Draw less, with a smaller `depth` or one `module`, and leave `fold` on "
     "(on the command line: --depth, --module)."
@@ -68,6 +73,22 @@ def recorded_autograd_graph(trace: Trace, **options: Unpack[AutogradOptions]) ->
 
 
 def graph_of_flow(flow: Flow, style: Style, options: Mapping[str, Any], advice: str) -> Graph:
+    is_default = style.direction == "TB" and not options.get("expand")
+    is_default &= options.get("depth", "auto") == "auto" and options.get("fold", True)
+    for room in _SHARES_OF_THE_PAGE:
+        diagram = _diagram(flow, options, room)
+        if not is_default or _is_within_page(diagram, style):
+            break
+    if options.get("module"):
+        diagram.title += f": {options['module']}"
+    style.lines += [(note, "notice") for note in flow.notes]
+    style.lines += caveat_lines(flow.trace)
+    if not diagram.nodes:
+        style.lines.append(("There is nothing to draw: no op ran here.", "notice"))
+    return Graph(diagram, style, advice)
+
+
+def _diagram(flow: Flow, options: Mapping[str, Any], room: float) -> Diagram:
     fold, depth = options.get("fold", True), options.get("depth", "auto")
     root = block_tree(flow, fold=fold)
 
@@ -76,20 +97,21 @@ def graph_of_flow(flow: Flow, style: Style, options: Mapping[str, Any], advice: 
         return diagram_of(flow, root, opened, parameters=parameters, fold=fold)
 
     forced = open_calls(root, _calls_named(flow.trace, as_names(options.get("expand"))))
-    if depth == "auto":
-        failed = [(n, 1) for n, step in enumerate(flow.steps) if step.kind == "error"]
-        forced |= open_around(root, set(failed))
-        opened = open_to_fit(flow, root, forced, draw, may_abridge=fold)
-    else:
-        opened = open_to_depth(root, depth) | forced
-    diagram = draw(opened)
-    if options.get("module"):
-        diagram.title += f": {options['module']}"
-    style.lines += [(note, "notice") for note in flow.notes]
-    style.lines += caveat_lines(flow.trace)
-    if not diagram.nodes:
-        style.lines.append(("There is nothing to draw: no op ran here.", "notice"))
-    return Graph(diagram, style, advice)
+    if depth != "auto":
+        return draw(open_to_depth(root, depth) | forced)
+    failed = {(n, 1) for n, step in enumerate(flow.steps) if step.kind == "error"}
+    forced |= open_around(root, failed)
+    return draw(open_to_fit(flow, root, forced, draw, may_abridge=fold, room=room))
+
+
+def _is_within_page(diagram: Diagram, style: Style) -> bool:
+    """Ask Graphviz where the estimate is too near the edge to trust."""
+    if longer_side(diagram) not in _DOUBTFUL_SIZES:
+        return True
+    try:
+        return max(size_of(lay_out(dot_text(diagram, style), "svg", ""))) <= _PAGE
+    except LoupeError:  # saving a picture will say why, and DOT needs no layout
+        return True
 
 
 def _calls_named(trace: Trace, patterns: list[str]) -> set[int]:

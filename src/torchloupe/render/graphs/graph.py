@@ -1,7 +1,6 @@
 """`Graph`: a picture that can be inspected, printed, shown and saved."""
 
 import html
-import re
 from collections import defaultdict
 from functools import cached_property
 
@@ -10,7 +9,7 @@ from torchloupe.analysis.wording import listed, plural, printable
 from torchloupe.errors import LoupeError
 from torchloupe.files import PathLike, extension_of, target_of, write_file
 from torchloupe.render.graphs.dot import dot_text
-from torchloupe.render.graphs.graphviz_layout import TIME_LIMIT, lay_out
+from torchloupe.render.graphs.graphviz_layout import TIME_LIMIT, lay_out, size_of
 from torchloupe.render.graphs.mermaid import mermaid_text
 from torchloupe.render.graphs.style import Style
 from torchloupe.render.tables.terminal import for_stdout
@@ -72,8 +71,7 @@ class Graph:
         return lay_out(dot, file_format, self._advice, timeout=timeout)
 
     def _png(self, timeout: float) -> bytes:
-        size = re.search(rb'width="(\d+)pt" height="(\d+)pt"', self._picture("svg", timeout))
-        width, height = (int(size[1]) / 72, int(size[2]) / 72) if size else (1, 1)
+        width, height = (points / 72 for points in size_of(self._picture("svg", timeout)))
         most = min(_MAX_PNG_SIDE / max(width, height), (_MAX_PNG_PIXELS / width / height) ** 0.5)
         if most < _MIN_PNG_DPI:
             raise LoupeError(

@@ -45,6 +45,12 @@ def lay_out(
     return _without_date(done.stdout) if file_format == "pdf" else done.stdout
 
 
+def size_of(svg: bytes) -> tuple[int, int]:
+    """Return a picture's width and height, in points."""
+    size = re.search(rb'width="(\d+)pt" height="(\d+)pt"', svg)
+    return (int(size[1]), int(size[2])) if size else (1, 1)
+
+
 def _last_line(output: bytes) -> str:
     lines = output.decode(errors="replace").strip().splitlines()
     return next((line[:200] for line in reversed(lines) if not line.startswith("Fontconfig")), "")

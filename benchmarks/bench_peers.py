@@ -19,6 +19,7 @@ from pathlib import Path
 import torch
 from peers import IMPORTS, JOBS, NEEDS_GRADIENTS, PATCHES_TORCH
 from tabulate import tabulate
+from timing import keep_freed_memory
 from workloads import TinyOpLoop, gpt2, resnet50
 
 TIME_LIMIT = 45  # seconds for one call
@@ -56,6 +57,7 @@ def measure(name, size, job, tool):
     memory = peak_memory() / plain_peak
     if first > TIME_LIMIT / 4:
         return first / before, memory
+    keep_freed_memory()
     rounds = min(MAX_ROUNDS, max(MIN_ROUNDS, int(SECONDS_OF_ROUNDS / (before + first))))
     is_patched = tool in PATCHES_TORCH
     ratios = (timed(run) / (before if is_patched else timed(plain)) for _ in range(rounds))

@@ -73,7 +73,7 @@ def models():
         report(f"{title} forward with grad", forward_variants(model, x), 25)
         many = torch.cat([x] * 10)
         with torch.no_grad():
-            report(f"{title} forward, 10 samples", forward_variants(model, many), 9)
+            report(f"{title} forward, 10 samples", forward_variants(model, many), 7)
         step = training_step(model, x)
         report(f"{title} training step", {"plain": step, "watch": watched(step, model)}, 11)
 

@@ -1,8 +1,20 @@
 """Timing several variants of a run against each other, so that machine noise hits all alike."""
 
+import contextlib
+import ctypes
 import gc
 import statistics
 import time
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def keep_freed_memory():
+    """Stop glibc from handing memory back. Its page faults move a run's time by 10% either way."""
+    with contextlib.suppress(OSError):
+        mallopt = ctypes.CDLL("libc.so.6").mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def ratios(variants, rounds):
@@ -10,6 +22,7 @@ def ratios(variants, rounds):
 
     The variants take turns, and each ratio compares two runs of the same round.
     """
+    keep_freed_memory()
     names = list(variants)
     for run in variants.values():
         run()

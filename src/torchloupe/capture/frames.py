@@ -22,6 +22,10 @@ FORWARD = 8  # may be a module's forward
 CUSTOM_FORWARD = 16  # the forward of an autograd.Function
 COMPILED = 32
 LEAF = 64  # the forward of a layer that is exactly one op
+# The whole roles that spare an op the walk up the stack.
+ENTRY = KNOWN | USER | STOP
+USERS_FORWARD = KNOWN | USER | FORWARD
+LEAF_FORWARD = KNOWN | FORWARD | LEAF
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep

@@ -35,6 +35,7 @@ class HookSwitch:
         self.is_off = False
         # While off: the layer that alone owns each weight. Asking its frame takes longer.
         self.by_weight: dict[Handle | None, ModuleEntry] = {}
+        self.on_switch: Callable[[bool], None] | None = None  # told the new `is_off`
         self._open_calls = open_calls
         self._thread = get_ident()
         self._hooks: tuple[Hook, Hook] | None = None
@@ -49,6 +50,7 @@ class HookSwitch:
         for handle in self._global + self._local:
             handle.remove()
         self._global, self._local, self._hooks, self.is_off = [], [], None, False
+        self.on_switch = None
 
     def turn_off(self, known: list[ModuleEntry]) -> None:
         """Take the hooks off, if the innermost call can be expected to call only such layers."""
@@ -67,9 +69,11 @@ class HookSwitch:
         for handle in self._global:
             handle.remove()
         self._global, self.is_off = [], True
-        owned = [(entry.parameters[0][1], entry) for entry in layers if entry.parameters]
+        owned = [(e.parameters[0][1], e) for e in layers if e.parameters and e.is_leaf]
         owners = Counter(handle for entry in layers for _, handle in entry.parameters)
         self.by_weight = {handle: entry for handle, entry in owned if owners[handle] == 1}
+        if self.on_switch is not None:
+            self.on_switch(True)
 
     def turn_on(self) -> None:
         if self.is_off:
@@ -94,6 +98,8 @@ class HookSwitch:
             global_hooks.register_module_forward_hook(after, always_call=True),
         ]
         self.is_off = False
+        if self.on_switch is not None:
+            self.on_switch(False)
 
 
 def _simple_layers(entries: list[ModuleEntry]) -> list[ModuleEntry] | None:

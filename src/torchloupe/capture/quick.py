@@ -5,7 +5,6 @@ caches are cold, and each further Python call costs several microseconds.
 """
 
 import sys
-import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,22 +13,18 @@ from torch import Tensor
 
 from torchloupe.capture import internals
 from torchloupe.capture.arguments import IMMUTABLE, freeze
-from torchloupe.capture.frames import FORWARD, KNOWN, LEAF, STOP, USER
+from torchloupe.capture.frames import ENTRY, LEAF_FORWARD, USERS_FORWARD
 from torchloupe.capture.functions import FRESH, GENERAL, IN_PLACE, QUERY, Function
 from torchloupe.capture.general import GeneralPath
 from torchloupe.capture.journal import Handle, OpEvent
 from torchloupe.capture.state import State
-from torchloupe.capture.tensors import CPU
 
 _TRACER_NOTE = "What ran inside torch.jit.trace or torch.export was not recorded."
-_getframe, _reference, _are_immutable = sys._getframe, weakref.ref, IMMUTABLE.issuperset
+_getframe, _are_immutable = sys._getframe, IMMUTABLE.issuperset
 _next_node, _is_tracing = internals.next_sequence_number, internals.is_jit_tracing
 _FLAGS, _EXPORTING = internals.COMPILER_FLAGS, internals.EXPORTING
 _HOOKED_CALL, _PLAIN_CALL = internals.HOOKED_CALL_CODE, internals.PLAIN_CALL_CODE
 _ONLY_TENSORS, _is_tensor_type = (Tensor,), partial(type.__subclasscheck__, Tensor)
-_ENTRY = KNOWN | USER | STOP
-_USERS_FORWARD = KNOWN | USER | FORWARD
-_LEAF_FORWARD = KNOWN | FORWARD | LEAF
 
 
 def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
@@ -39,7 +34,6 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
     function_of, role_of = general.functions.get, state.locator.roles.get
     tensors, live, append = state.tensors, state.tensors.live, state.tensors.on_free
     open_calls, passes = state.open_calls, general.passes
-    last_shape: Any = None
 
     def handle_function(
         mode: object,
@@ -47,8 +41,8 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
         types: tuple[type, ...],
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
+        depth: int = 0,  # how many frames of ours lie between the op and this one
     ) -> Any:
-        nonlocal last_shape
         function: Function = function_of(func) or general.learn(func)
         route = function.route
         # In backward the mode is on around whole nodes, so it also hears a dispatch mode's calls.
@@ -73,22 +67,22 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
         leaf, offset = None, 0
         around = open_calls[-1] if open_calls else None
         if around is None or not around.is_sealed:
-            frame: Any = _getframe(1)
+            frame: Any = _getframe(depth + 1)
             code = frame.f_code
             role = role_of(id(code))
-            if role == _LEAF_FORWARD and hooks.is_off and _getframe(2).f_code is _PLAIN_CALL:
+            if role == LEAF_FORWARD and hooks.is_off and _getframe(depth + 2).f_code is _PLAIN_CALL:
                 leaf = hooks.by_weight.get(live.get(id(args[1]))) if len(args) > 1 else None
                 leaf = leaf or state.modules.live.get(id(frame.f_locals["self"]))
                 if leaf is not None and leaf.is_leaf and leaf.ref() is not None:
-                    frame = _getframe(4)
+                    frame = _getframe(depth + 4)
                     code = frame.f_code
                     role = role_of(id(code))
                 else:
                     leaf = None
-            is_hooked = role == _USERS_FORWARD and (
+            is_hooked = role == USERS_FORWARD and (
                 frame.f_back.f_code is _HOOKED_CALL or (around and around.frame == id(frame))
             )
-            if not scopes and (is_hooked or role == _ENTRY):
+            if not scopes and (is_hooked or role == ENTRY):
                 offset = frame.f_lasti
             else:
                 code, offset, found = state.locator.locate(frame)
@@ -131,29 +125,14 @@ def make_handler(state: State, general: GeneralPath) -> Callable[..., Any]:
             event.first_node = first_node
             general.complete(function, event, result, function.targets(args, kwargs or {}))
             return result
-        if route is FRESH and hooks.is_off and not result.requires_grad and tensors.are_all_dense:
-            # In a tight loop the storage is looked up only if a later op may share it. Until
-            # then, the tensor's own death tells when it is freed.
-            handle = live[id(result)] = Handle()
-            handle.ref = _reference(result, append)
-            shape = result.shape
-            if shape != last_shape:  # keeping one object spares the allocator and the collector
-                last_shape = shape
-            handle.shape = last_shape
-            handle.dtype = result.dtype
-            handle.device = CPU if result.is_cpu else result.device
-            handle.requires_grad = False
-            handle.memory = handle.details = None
-            stop_node = first_node
-        else:
-            stop_node = _next_node()
-            handle = live.get(id(result))
-            if handle is None or handle.ref() is not result:
-                handle = tensors.add_new(result)
-            if route is FRESH and handle.requires_grad:
-                for value, held in zip(args, frozen, strict=True):
-                    if type(held) is Handle and held.memory is None:
-                        tensors.follow_memory(held, value)  # the graph may save it
+        stop_node = _next_node()
+        handle = live.get(id(result))
+        if handle is None or handle.ref() is not result:
+            handle = tensors.add_new(result)
+        if route is FRESH and handle.requires_grad:
+            for value, held in zip(args, frozen, strict=True):
+                if type(held) is Handle and held.memory is None:
+                    tensors.follow_memory(held, value)  # the graph may save it
         append((function, frozen, keywords, handle, code, offset, first_node, stop_node, leaf))
         journal.op_count += 1
         return result

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from types import MethodType
 from typing import Any
 
+import torch
 from torch import nn
 from torch.optim import Optimizer
 from torch.overrides import TorchFunctionMode
@@ -27,6 +28,7 @@ from torchloupe.capture.quick import make_handler
 from torchloupe.capture.restoring.snapshot import Snapshot
 from torchloupe.capture.state import State
 from torchloupe.capture.tensors import Probe
+from torchloupe.capture.tight import tight_handler
 
 _MAX_INSPECTED = 200
 _JOINED_LATE = (
@@ -89,7 +91,10 @@ class Recorder:
         handler = make_handler(state, self._general)
         handler = handler if self._rank is None else self._rank.around(handler)
         # Torch insists on a bound method. Binding a closure spares the hot path its attributes.
-        vars(self._mode)["__torch_function__"] = MethodType(handler, self._mode)
+        self._handler = MethodType(handler, self._mode)
+        self._choose_handler(False)
+        if self._rank is None and state.journal.quick_limit:
+            state.hooks.on_switch = self._choose_handler
         self.journal = state.journal
         with ExitStack() as cleanup:
             if self._rank is not None:
@@ -109,6 +114,12 @@ class Recorder:
             StepTracker(state, on_optimizer_step).install(cleanup)
             internals.insert_function_mode(self._mode, modes_above)
             self._cleanup = cleanup.pop_all()
+
+    def _choose_handler(self, are_hooks_off: bool) -> None:
+        handler = self._handler
+        if are_hooks_off and not torch.is_grad_enabled():
+            handler = MethodType(tight_handler(self._state, self._general, handler), self._mode)
+        vars(self._mode)["__torch_function__"] = handler
 
     def call(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -153,6 +164,7 @@ class Recorder:
         state.threads.clear()
         self._general.functions.clear()
         vars(self._mode).clear()
+        del self._handler
         return journal
 
     def _read_key_steps(self) -> None:

@@ -6,8 +6,8 @@ import pytest
 
 from capabilities import needs_saved
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ROOT = Path(__file__).parents[2]
+PAGES = [*(ROOT / name for name in ("README.md", "CONTRIBUTING.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_readmes_example_runs(tmp_path, monkeypatch, capsys):
@@ -30,3 +30,11 @@ def test_the_findings_shown_are_real(name):
 def test_links_lead_somewhere(page):
     links = re.findall(r'(?:\]\(|src=")(?!http)([\w./-]+)', page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_their_headings(page):
+    for name, anchor in re.findall(r"\]\((?!http)([\w./-]*)#([\w-]+)", page.read_text("utf-8")):
+        text = (page.parent / name if name else page).read_text("utf-8")
+        headings = re.findall(r"^#+ (.*)", text.lower(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings]

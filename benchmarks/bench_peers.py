@@ -3,6 +3,7 @@
 Each cell is measured in a new interpreter. The other tools need `dot` on PATH.
 """
 
+import compileall
 import contextlib
 import functools
 import os
@@ -115,6 +116,8 @@ def main(words):
     print("Time (and peak memory), as ratios to the plain run:\n")
     print(tabulate(table, "keys", "github", disable_numparse=True))
     if not words:
+        # pip compiles the others, but not an editable install.
+        compileall.compile_dir(Path(__file__).parent.parent / "src", quiet=1)
         shares = {tool: [f"{import_share(modules):.1%}"] for tool, modules in IMPORTS.items()}
         print("\nImport time, after torch's and as a share of it:\n")
         print(tabulate(shares, "keys", "github"))

@@ -94,6 +94,10 @@ class Pooled(nn.Module):
         return self.readout(x, batch)
 
 
+def critic():
+    return nn.Linear(4, 1)
+
+
 def stack(kind, **options):
     return partial(kind, _FEATURES, 16, 3, 4, **options), graph
 
@@ -141,6 +145,18 @@ _MODELS = {
         lambda: models.GroupAddRev(gnn.SAGEConv(4, 4), num_groups=2, disable=True),
         graph,
     ),
+    "ARGA": (lambda: LinkPredictor(models.ARGA(gnn.GCNConv(_FEATURES, 4), critic())), graph),
+    "ARGVA": (lambda: LinkPredictor(models.ARGVA(VariationalEncoder(), critic())), graph),
+    "JumpingKnowledge": (
+        partial(models.JumpingKnowledge, "lstm", _FEATURES, 2),
+        lambda: ([nodes(), nodes()],),
+    ),
+    "HeteroJumpingKnowledge": (
+        partial(models.HeteroJumpingKnowledge, ["paper"], "lstm", _FEATURES, 2),
+        lambda: ({"paper": [nodes(), nodes()]},),
+    ),
+    "MaskLabel": (partial(models.MaskLabel, 2, _FEATURES), lambda: (nodes(), batch(), batch() > 0)),
+    "LabelPropagation": (partial(models.LabelPropagation, 3, 0.9), graph),
     "to_hetero": (
         lambda: gnn.to_hetero(models.GraphSAGE((-1, -1), 8, 2), heterogeneous().metadata()),
         heterogeneous_dicts,
@@ -160,4 +176,5 @@ NAMES = list(_MODELS)
 
 def build(name):
     make, inputs = _MODELS[name]
-    return Case(make(), inputs)
+    model = make()
+    return Case(model, inputs, trains=bool([*model.parameters()]))

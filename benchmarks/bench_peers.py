@@ -6,6 +6,7 @@ Each cell is measured in a new interpreter. The other tools need `dot` on PATH.
 import compileall
 import contextlib
 import functools
+import gc
 import os
 import resource
 import shutil
@@ -40,6 +41,7 @@ def timed(run):
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
         return time.process_time() + children.ru_utime + children.ru_stime
 
+    gc.collect()  # torchviz leaves its graph in a cycle, which would burden the next call
     signal.alarm(TIME_LIMIT)
     start = now()
     run()

@@ -116,12 +116,10 @@ class GeneralPath:
         if any(frame.f_code.co_name == internals.SEEDING_NAME for frame in callers):
             self._protect(Function("backward", "backward"), (), {})
             lack = internals.lack_of(internals.Feature.DIRECT_BACKWARD)
-            note = (
+            self._journal.note_once(
                 "A backward pass through torch.autograd.backward, which reentrant checkpoints "
                 f"use, was not recorded. That {lack}"
             )
-            if note not in self._journal.notes:
-                self._journal.notes.append(note)
 
     def call(
         self,

@@ -305,6 +305,10 @@ class Journal:
             self.truncated = True
         return not self.truncated
 
+    def note_once(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
     def add_op(self, event: OpEvent) -> None:
         if self.has_room():
             self.events.append(event)

@@ -146,6 +146,5 @@ def _frozen_keywords(kwargs: dict[str, Any], state: State) -> dict[str, Any]:
 
 def _untraced(state: State, func: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """Stay out of a tracer's way: it would take our reading of shapes for part of the model."""
-    if _TRACER_NOTE not in state.journal.notes:
-        state.journal.notes.append(_TRACER_NOTE)
+    state.journal.note_once(_TRACER_NOTE)
     return func(*args, **kwargs)

@@ -140,8 +140,7 @@ class _Folder:
         title, class_name = block_names(flow, block, prefix)
         box = Box(block.start, block.stop, title, kind=block.kind, call=block.call)
         box.count, box.is_open = block.count, block in self._opened
-        if block.kind != "bookkeeping":
-            box.family = block_family(flow, block, class_name)
+        box.family = block_family(flow, block, class_name)
         if block.unit.call is not None:
             last = block.children[-1].call if block.call is None else block.call
             details = [class_name, "" if last is None else _shapes(flow.trace.calls[last].outputs)]

@@ -73,8 +73,8 @@ def recorded_autograd_graph(trace: Trace, **options: Unpack[AutogradOptions]) ->
 
 
 def graph_of_flow(flow: Flow, style: Style, options: Mapping[str, Any], advice: str) -> Graph:
-    is_default = style.direction == "TB" and not options.get("expand")
-    is_default &= options.get("depth", "auto") == "auto" and options.get("fold", True)
+    is_fitted = options.get("depth", "auto") == "auto" and options.get("fold", True)
+    is_default = is_fitted and style.direction == "TB" and not options.get("expand")
     for room in _SHARES_OF_THE_PAGE:
         diagram = _diagram(flow, options, room)
         if not is_default or _is_within_page(diagram, style):
